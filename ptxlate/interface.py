@@ -1,0 +1,64 @@
+"""What the compiler is asked for, and what it tells the linker and the runtime about a kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ptxlate.targets import Target
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that affects a kernel's code, besides its text."""
+
+    target: Target
+    max_threads: int | None = None  # no launch has a larger block
+    block: Dim3 | None = None  # every launch has this block
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str  # PTX's, without the dot: "u64", "f32"; the element's for an array or a vector
+    count: int | None  # elements of an array or a vector
+    offset: int  # in the argument buffer, as CUDA lays it out
+    size: int
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """How to launch a kernel.
+
+    `warps` is how 32-lane warps sit on the GPU's waves: "native" on 32-lane waves, "packed" for two
+    in a 64-lane wave, and "spread" for one to a 64-lane wave. Only "spread" changes the launch:
+    the block's x is doubled.
+    """
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    shared_bytes: int  # static, with the padding before dynamic shared memory
+    max_threads: int  # of a CUDA block
+    required_block: Dim3 | None
+    warps: Literal["native", "packed", "spread"]
+    warps_reason: str
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A `.global` or `.const` variable. Code reaches it through the GOT, so all kernels share one copy."""
+
+    symbol: str
+    size: int
+    align: int
+    data: bytes  # the start of its contents; zeros follow
+    pointers: tuple[tuple[int, str, int], ...]  # (offset, symbol, addend) of each 8-byte address in it
+
+
+@dataclass(frozen=True)
+class Translation:
+    ir: str  # a whole LLVM module, before optimisation, whose one external function is the kernel
+    info: KernelInfo
+    variables: tuple[Variable, ...]  # those that the code uses, and those that they point to
