@@ -1,0 +1,1 @@
+"""AMDGPU code objects (.hsaco): linking them and reading them."""
