@@ -3,3 +3,11 @@
 _MIB = 1 << 20
 
 MAX_IMAGE_BYTES = 1024 * _MIB  # a loaded code object: its code and all its variables
+MAX_STORED_BYTES = 512 * _MIB  # in a code object's file: its code, or its initialised variables
+MAX_ALIGNMENT = 1 << 16  # of a variable
+MAX_MODULE_BYTES = 256 * _MIB  # the text of one PTX module, decompressed
+MAX_PROGRAM_BYTES = 8192 * _MIB  # the text of all modules in one file, decompressed
+MAX_MODULES = 100_000  # in one file
+MAX_MODULE_NAMES = 500_000  # top-level names in one module
+MAX_NAME_LENGTH = 32_768  # of a top-level name
+MAX_BRACE_DEPTH = 1000  # of blocks and initialisers

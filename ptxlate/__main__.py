@@ -1,0 +1,3 @@
+from ptxlate.cli import main
+
+main(prog_name="ptxlate")

@@ -1,0 +1,143 @@
+"""Compiling a program's kernels into one code object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from ptxlate.build import cache
+from ptxlate.build.jobs import Outcome, Schedule, make_all
+from ptxlate.build.kernels import ASSEMBLY, IR, OBJECT, Built, link
+from ptxlate.build.program import Program, open_program
+from ptxlate.build.sources import Source
+from ptxlate.codegen.worker import borrow_worker
+from ptxlate.errors import PtxlateError
+from ptxlate.interface import KernelInfo, Options, Variable
+from ptxlate.targets import DEFAULT_ARCH, MAX_BLOCK_THREADS, find_target
+
+
+class Code:
+    """Compiled kernels."""
+
+    data: bytes
+    """The code object: what a .hsaco file holds."""
+    arch: str
+    kernels: Mapping[str, KernelInfo]
+    failures: Mapping[str, PtxlateError]
+    """With `keep_going`, the kernels that were left out."""
+
+    def __init__(
+        self, program: Program, options: Options, outcome: Outcome[Built], data: bytes, jobs: int | None
+    ) -> None:
+        self.data = data
+        self.arch = options.target.name
+        self.kernels = {symbol: built.info for symbol, built in outcome.made.items()}
+        self.failures = outcome.failed
+        self._request = (program, list(self.kernels), options, Schedule(jobs))
+
+    @cached_property
+    def ir(self) -> str:
+        """The LLVM IR before optimisation, as one module."""
+        return merged_ir(list(make_all(IR, *self._request).made.values()))
+
+    @cached_property
+    def assembly(self) -> str:
+        """LLVM's assembly listing of each kernel, one after another."""
+        return "\n".join(make_all(ASSEMBLY, *self._request).made.values())
+
+    def __repr__(self) -> str:
+        return f"<ptxlate.Code for {self.arch}: {len(self.kernels)} kernels, {len(self.data)} bytes>"
+
+
+def compile(
+    source: Source,
+    arch: str | None = None,
+    kernels: str | Iterable[str] | None = None,
+    *,
+    max_threads: int | None = None,
+    jobs: int | None = None,
+    keep_going: bool = False,
+) -> Code:
+    """Compile PTX for an AMD GPU.
+
+    `source` is PTX text, the bytes or the Path of a .ptx file, fatbin, object, library or program,
+    or a list of those. `arch` is by default the installed GPU, or else gfx1100. `kernels` are names
+    or globs, mangled or demangled; by default, all. `max_threads` promises that no launch has a
+    larger block, which lets a kernel use more registers. `jobs` is by default one for each core.
+    With `keep_going`, kernels that fail are left out and listed in `failures`.
+    """
+    options = options_for(arch if arch is not None else installed_arch() or DEFAULT_ARCH, max_threads)
+    if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
+        raise PtxlateError(f"jobs is {jobs!r}; expected a positive whole number")
+    program = open_program(source)
+    patterns = _patterns(kernels)
+    outcome = make_all(
+        OBJECT, program, chosen_kernels(program, patterns), options, Schedule(jobs, keep_going)
+    )
+    if not outcome.made:
+        raise next(iter(outcome.failed.values()))
+    return Code(program, options, outcome, link_program(program, outcome, whole=patterns is None), jobs)
+
+
+def installed_arch() -> str | None:
+    from ptxlate import runtime
+
+    return runtime.installed_arch()
+
+
+def options_for(arch: str, max_threads: int | None) -> Options:
+    if max_threads is not None and not (
+        isinstance(max_threads, int) and 0 < max_threads <= MAX_BLOCK_THREADS
+    ):
+        raise PtxlateError(
+            f"max_threads is {max_threads!r}; expected a whole number from 1 to {MAX_BLOCK_THREADS}"
+        )
+    return Options(find_target(arch), max_threads)
+
+
+def chosen_kernels(program: Program, patterns: Sequence[str] | None) -> list[str]:
+    symbols = program.select(patterns)
+    if not symbols:
+        raise PtxlateError(
+            f"{program.origin} has no kernels" if patterns is None else "no kernels were chosen"
+        )
+    return symbols
+
+
+def link_program(program: Program, outcome: Outcome[Built], whole: bool) -> bytes:
+    """A whole program also gets the variables that no kernel uses, since a host may ask for them."""
+    builts = outcome.made.values()
+    used = {variable.symbol for built in builts for variable in built.variables}
+    others: dict[str, Variable] = {}
+    for symbol in program.variable_symbols() if whole else ():
+        with suppress(PtxlateError):  # such as a texture: like any refusal, it fails only kernels that use it
+            others |= _variable_and_targets(program, symbol, used | others.keys())
+    return link(builts, variables=others.values())
+
+
+def merged_ir(modules: Sequence[str]) -> str:
+    def merge() -> object:
+        with borrow_worker() as worker:
+            return worker.call("ptxlate.codegen.llvm:merge", modules)
+
+    return modules[0] if len(modules) == 1 else str(cache.cached(cache.key_of("merged", modules), merge))
+
+
+def _variable_and_targets(program: Program, symbol: str, known: set[str]) -> dict[str, Variable]:
+    found: dict[str, Variable] = {}
+    pending = [symbol]
+    for symbol in pending:  # it grows meanwhile
+        if symbol not in known and symbol not in found:
+            found[symbol] = program.variable(symbol)
+            pending += (target for _, target, _ in found[symbol].pointers)
+    return found
+
+
+def _patterns(kernels: str | Iterable[str] | None) -> list[str] | None:
+    if kernels is None:
+        return None
+    patterns = list(kernels) if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise PtxlateError(f"kernels is {kernels!r}; expected a list of names")
+    return patterns

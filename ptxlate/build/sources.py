@@ -1,0 +1,123 @@
+"""Turns what the user passes (text, bytes, files) into a program's modules."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ptxlate.build import cache
+from ptxlate.build.files import mapped
+from ptxlate.containers import Embedded, is_container, read_container
+from ptxlate.containers.fatbin import Buffer, Entry
+from ptxlate.errors import PtxlateError
+from ptxlate.limits import MAX_MODULE_BYTES
+from ptxlate.ptx.index import NEWEST_MAJOR_VERSION, Index, Statement, index_module, possible_kernels
+from ptxlate.ptx.module import Module
+from ptxlate.ptx.unit import Header
+
+OneSource = str | bytes | bytearray | memoryview | os.PathLike[str]
+Source = OneSource | Sequence[OneSource]
+
+_BEST_SM = 90
+# What code for sm_90 and later may use, and no AMD GPU can do.
+_NVIDIA_ONLY = (b"wgmma.", b"tcgen05.", b".async.bulk", b"block_scale", b"multimem.", b"mapa.", b"percluster")
+
+
+class Input(NamedTuple):
+    origin: str
+    modules: list[Module]
+    without_ptx: int = 0
+
+
+class _EmbeddedModule(Module):
+    """Keeps its index in the cache, so that a warm start decompresses only the module that it needs."""
+
+    def __init__(self, origin: str, entry: Entry, linkable: bool) -> None:
+        super().__init__(origin, partial(entry.text, origin), linkable)
+        self._identity = (hashlib.sha256(entry.payload).digest(), entry.compression, entry.size)
+
+    @cached_property
+    def possible_kernels(self) -> list[str]:
+        return list(
+            cache.cached(cache.key_of("kernels", self._identity), lambda: possible_kernels(self.text))
+        )
+
+    @cached_property
+    def index(self) -> Index:
+        def make() -> object:
+            index = index_module(self.text, self.origin)
+            return (
+                index.header.version,
+                index.header.sm,
+                index.header.address_size,
+                index.statements,
+                index.aliases,
+            )
+
+        (major, minor), sm, bits, statements, aliases = cache.cached(
+            cache.key_of("index", self._identity), make
+        )
+        return Index(
+            Header((major, minor), sm, bits),
+            {name: Statement(*row) for name, row in statements.items()},
+            aliases,
+        )
+
+
+def read_sources(source: Source) -> Iterator[Input]:
+    several = isinstance(source, list | tuple)
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise PtxlateError("no source was given")
+    for number, one in enumerate(sources, 1):
+        origin = f"<source {number}>" if several else "<source>"
+        if isinstance(one, os.PathLike):
+            with mapped(Path(one)) as data:
+                yield _read(data, os.fspath(one))
+        elif isinstance(one, str):
+            if ".version" not in one and "\n" not in one and one.strip():
+                raise PtxlateError(
+                    f"a str is taken as PTX text; for the file {one[:200]!r}, pass a pathlib.Path"
+                )
+            yield _read(one.encode(errors="replace"), origin)
+        elif isinstance(one, bytes | bytearray | memoryview):
+            yield _read(bytes(one), origin)
+        else:
+            raise PtxlateError(f"a source is PTX as str, bytes or a Path, not {type(one).__name__}")
+
+
+def _read(data: Buffer, origin: str) -> Input:
+    if is_container(data):
+        contents = read_container(data, origin)
+        return Input(origin, [_best_version(module) for module in contents.modules], contents.without_ptx)
+    if len(data) > MAX_MODULE_BYTES:
+        raise PtxlateError(f"{origin} is larger than the limit of {MAX_MODULE_BYTES >> 20} MiB for PTX")
+    module = Module.of(data[:], origin)
+    _ = module.index  # a file that is not PTX is refused at once
+    return Input(origin, [module])
+
+
+def _best_version(embedded: Embedded) -> Module:
+    """The newest PTX up to sm_90, then the oldest past it, passing over any that needs NVIDIA's hardware."""
+
+    def distance(name: str) -> tuple[bool, bool, bool, int]:
+        entry = embedded.versions[name]
+        return (
+            entry.version[0] > NEWEST_MAJOR_VERSION,
+            entry.sm > _BEST_SM,
+            bool(entry.suffix),
+            abs(entry.sm - _BEST_SM),
+        )
+
+    def is_portable(name: str) -> bool:
+        entry = embedded.versions[name]
+        text = entry.text(name) if entry.sm >= _BEST_SM else b""
+        return not any(word in text for word in _NVIDIA_ONLY)
+
+    names = sorted(embedded.versions, key=distance)
+    best = next(filter(is_portable, names), names[0]) if len(names) > 1 else names[0]
+    return _EmbeddedModule(best, embedded.versions[best], embedded.linkable)

@@ -1,0 +1,43 @@
+"""The `ptxlate` command. Each subcommand is the `command` of the module of its name."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+import click
+
+from ptxlate import PtxlateError, __version__
+
+_COMMANDS = ("compile", "check", "inspect", "extract", "run", "test", "record", "cache", "doctor")
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
+
+
+class _Commands(click.Group):
+    """Imports only the subcommand that runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except PtxlateError as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(1)
+        except MemoryError:
+            click.echo("error: out of memory", err=True)
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="ptxlate")
+def main() -> None:
+    """Run CUDA-compiled kernels on AMD GPUs."""

@@ -1,0 +1,28 @@
+"""Every choice about how LLVM optimises."""
+
+from __future__ import annotations
+
+import llvmlite.binding as llvm
+
+OPTIMISATION_LEVEL = 3
+CODE_GENERATION_LEVEL = 3
+
+LLVM_OPTIONS = (
+    # The scratch memory that a lane gets for recursion, and for alloca.
+    "-amdgpu-assume-external-call-stack-size=16384",
+    "-amdgpu-assume-dynamic-stack-object-size=16384",
+)
+
+
+def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
+    """LLVM's standard pipeline, to which the target machine adds the AMDGPU passes."""
+    with llvm.create_pipeline_tuning_options(speed_level=OPTIMISATION_LEVEL) as tuning:
+        tuning.slp_vectorization = True
+        tuning.loop_vectorization = False
+        tuning.loop_interleaving = False
+        with llvm.create_pass_builder(machine, tuning) as builder:
+            passes = builder.getModulePassManager()
+            passes.run(module, builder)
+            # Closing it would free nothing: llvmlite's class inherits the empty `_dispose` first.
+            llvm.NewPassManager._dispose(passes)
+            passes.detach()

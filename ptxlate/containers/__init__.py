@@ -1,0 +1,80 @@
+"""Finds the PTX in what CUDA's tools produce: fatbins, objects, libraries and programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from ptxlate.containers import archive, fatbin, host_elf
+from ptxlate.containers.fatbin import Buffer, Entry
+from ptxlate.errors import PtxlateError
+from ptxlate.limits import MAX_MODULES, MAX_PROGRAM_BYTES
+
+_KEEP_PTX = "build it with nvcc's -gencode arch=compute_80,code=compute_80 (or -arch=sm_80), which keeps PTX"
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """One module, in each version that the file has PTX for."""
+
+    versions: dict[str, Entry]  # by the file name that `cuobjdump -xptx` gives each
+    linkable: bool
+
+
+@dataclass(frozen=True)
+class Contents:
+    modules: list[Embedded]
+    without_ptx: int  # modules that are there as machine code alone
+
+
+def is_container(data: Buffer) -> bool:
+    return data[:8].startswith((fatbin.MAGIC, host_elf.MAGIC, archive.MAGIC, archive.THIN_MAGIC))
+
+
+def read_container(data: Buffer, origin: str) -> Contents:
+    try:
+        return _contents(data, PurePath(origin).stem)
+    except PtxlateError as error:
+        raise PtxlateError(f"{origin}: {error}") from None
+
+
+def _contents(data: Buffer, stem: str) -> Contents:
+    modules: list[Embedded] = []
+    bare: list[list[Entry]] = []
+    count = size = 0
+    for entries, linkable in _fatbins(data):
+        ptx = [entry for entry in entries if entry.is_ptx]
+        if ptx:
+            names = (f"{stem}.{number}.{entry.arch}.ptx" for number, entry in enumerate(ptx, count + 1))
+            modules.append(Embedded(dict(zip(names, ptx, strict=True)), linkable))
+        elif entries:
+            bare.append(entries)
+        count += len(ptx)
+        size += sum(entry.size for entry in ptx)
+        if count + len(bare) > MAX_MODULES:
+            raise PtxlateError(f"it has more than the limit of {MAX_MODULES} modules")
+        if size > MAX_PROGRAM_BYTES:
+            raise PtxlateError(f"its PTX is larger than the limit of {MAX_PROGRAM_BYTES >> 20} MiB")
+    if not modules and bare:
+        gpus = ", ".join(list(dict.fromkeys(entry.arch for entries in bare for entry in entries))[:16])
+        raise PtxlateError(f"it has only NVIDIA machine code ({gpus}) and no PTX to translate; {_KEEP_PTX}")
+    if not modules:
+        raise PtxlateError("it has no CUDA device code, and so no PTX to translate")
+    # Linking separately compiled modules adds one of machine code, which repeats them.
+    repeats = any(module.linkable for module in modules)
+    return Contents(modules, max(len(bare) - repeats, 0))
+
+
+def _fatbins(data: Buffer) -> Iterator[tuple[list[Entry], bool]]:
+    if data[:4] == fatbin.MAGIC:
+        yield from ((entries, True) for entries in fatbin.read_fatbins(data, 0, len(data)))
+        return
+    if host_elf.machine(data) == host_elf.EM_CUDA:
+        raise PtxlateError(f"it is a cubin: only NVIDIA machine code and no PTX to translate; {_KEEP_PTX}")
+    if host_elf.machine(data) == host_elf.EM_AMDGPU:
+        raise PtxlateError("it is already an AMD code object, and has no PTX to translate")
+    files = [data] if data[:4] == host_elf.MAGIC else archive.members(data)
+    for file in (file for file in files if file[:4] == host_elf.MAGIC):
+        for start, end, linkable in host_elf.fatbin_sections(file):
+            yield from ((entries, linkable) for entries in fatbin.read_fatbins(file, start, end))

@@ -1,0 +1,58 @@
+"""One PTX module, read and indexed only when something in it is needed."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+from ptxlate.errors import PtxlateError
+from ptxlate.ptx.index import Index, index_module, possible_kernels
+
+_LONGEST_INDENT = 4096  # bounds the text before a statement, should a whole module be on one line
+
+
+class Module:
+    """`linkable` is false for a module compiled as a whole program, which shares no names with others."""
+
+    def __init__(self, origin: str, read: Callable[[], bytes], linkable: bool = True) -> None:
+        self.origin = origin
+        self.linkable = linkable
+        self._read = read
+
+    @classmethod
+    def of(cls, text: bytes, origin: str) -> Module:
+        return cls(origin, lambda: text)
+
+    @property
+    def text(self) -> bytes:
+        return _recent_text(self._read)
+
+    @cached_property
+    def index(self) -> Index:
+        return index_module(self.text, self.origin)
+
+    @cached_property
+    def is_sound(self) -> bool:
+        """Whether it has an index. A damaged module of a library fails its own kernels alone."""
+        try:
+            return bool(self.index)
+        except PtxlateError:
+            return False
+
+    @cached_property
+    def possible_kernels(self) -> list[str]:
+        return possible_kernels(self.text)
+
+    def excerpt(self, name: str) -> tuple[str, int]:
+        """The statement that declares `name`, from the start of its line, and where in that it begins."""
+        statement, text = self.index.statements[name], self.text
+        earliest = max(statement.start - _LONGEST_INDENT, 0)
+        line = max(text.rfind(b"\n", earliest, statement.start) + 1, earliest)
+        indent = text[line : statement.start].decode(errors="replace")
+        return indent + text[statement.start : statement.end].decode(errors="replace"), len(indent)
+
+
+@lru_cache(maxsize=3)  # a library's text may be gigabytes, and work moves through it a module at a time
+def _recent_text(read: Callable[[], bytes]) -> bytes:
+    return read().removeprefix(codecs.BOM_UTF8).rstrip(b"\0")

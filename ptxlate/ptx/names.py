@@ -1,0 +1,112 @@
+"""Matching what a user types against mangled C++ names."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+
+_RUNTIMES = (("libstdc++.so.6", "libc.so.6"), ("libc++abi.dylib", "libSystem.dylib"))
+_LONGEST = 4096
+_NESTED_NAME = re.compile(r"L?(\d{1,4})")
+_SHOWN = 8
+
+
+def demangle(name: str) -> str:
+    """The C++ spelling of a symbol; without a C++ runtime, just its qualified name."""
+    mangled, dot, copy = name.partition(".")
+    if not mangled.startswith("_Z") or len(mangled) > _LONGEST:
+        return name
+    demangler = _runtime_demangler()
+    readable = (demangler and demangler(mangled)) or qualified_name(mangled)
+    return readable + dot + copy if readable else name
+
+
+def qualified_name(mangled: str) -> str:
+    """`a::b` for `_ZN1a1bI...`: the name without template arguments or parameters."""
+    nested = mangled.startswith("_ZN")
+    at, parts = 2 + nested, list[str]()
+    while (nested or not parts) and (length := _NESTED_NAME.match(mangled, at)):
+        at = length.end() + int(length[1])
+        parts.append(mangled[length.end() : at])
+    return "::".join(parts)
+
+
+def matching(names: Iterable[str], pattern: str) -> list[str]:
+    """The names that a glob matches in some spelling. One that equals the pattern hides the others."""
+    names = list(names)
+    if pattern in names:
+        return [pattern]
+    wanted = pattern.replace(" ", "")
+    matches = re.compile(fnmatch.translate(wanted)).match
+    if pattern.startswith("_Z"):
+        return [name for name in names if matches(name)]
+    spelled = {name: _spellings(name) for name in names}
+    # In a signature, `*` is a pointer before it is a wildcard.
+    exact = [name for name, spellings in spelled.items() if wanted in spellings]
+    return exact or [name for name, spellings in spelled.items() if any(map(matches, spellings))]
+
+
+def listing(names: list[str]) -> str:
+    """A few names, one a line, for a message."""
+    lines = [name if demangle(name) == name else f"{name}  ({demangle(name)})" for name in names[:_SHOWN]]
+    lines += [f"and {len(names) - _SHOWN} more"] if len(names) > _SHOWN else []
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def nearest_first(names: Iterable[str], wanted: str) -> list[str]:
+    from difflib import SequenceMatcher
+
+    @cache
+    def likeness(short: str) -> float:
+        return SequenceMatcher(None, short[:100], _short(wanted)[:100]).ratio()
+
+    return sorted(names, key=lambda name: -likeness(_short(name)))
+
+
+def _short(name: str) -> str:
+    return qualified_name(name) if name.startswith("_Z") else name
+
+
+def _spellings(name: str) -> set[str]:
+    """`_Z..`, `void a::f<2>(int)`, `a::f<2>(int)`, `a::f<2>`, `a::f` and `f`, without spaces."""
+    signature = demangle(name)
+    plain = signature.removeprefix("void ")
+    function = _without_last(plain, "(", ")")
+    template = _without_last(function, "<", ">")
+    forms = (name, signature, plain, function, template, template.rpartition("::")[2])
+    return {form.replace(" ", "") for form in forms}
+
+
+def _without_last(text: str, opening: str, closing: str) -> str:
+    """`text` without the bracketed group that ends it."""
+    depth = 0
+    for at in range(len(text) - 1, -1, -1):
+        depth += (text[at] == closing) - (text[at] == opening)
+        if not depth:
+            return text[:at] if text[at] == opening else text
+    return text
+
+
+@cache
+def _runtime_demangler() -> Callable[[str], str] | None:
+    import ctypes
+
+    for cxx, libc in _RUNTIMES:
+        try:
+            function, free = ctypes.CDLL(cxx)["__cxa_demangle"], ctypes.CDLL(libc).free
+        except (OSError, AttributeError):
+            continue
+        break
+    else:
+        return None
+    function.restype = ctypes.c_void_p
+
+    def call(mangled: str) -> str:
+        address = function(mangled.encode(errors="replace"), None, None, ctypes.byref(ctypes.c_int()))
+        readable = ctypes.string_at(address).decode(errors="replace") if address else ""
+        free(ctypes.c_void_p(address))
+        return readable
+
+    return call
