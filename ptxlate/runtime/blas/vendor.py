@@ -1,0 +1,99 @@
+"""What hipBLAS and cuBLAS share: the names of their functions and the order of the arguments."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxlate.runtime.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk, Trsm
+
+
+class Constant(NamedTuple):
+    """A value of one of the library's enumerations, named without the library's prefix."""
+
+    name: str
+
+
+class Wide(NamedTuple):
+    """An address or a stride. Plain numbers are C's `int`."""
+
+    value: int
+
+
+Argument = Constant | Wide | int | np.generic  # a NumPy scalar is passed by its address
+
+_TRIANGLES = {"L": Constant("FILL_MODE_LOWER"), "U": Constant("FILL_MODE_UPPER")}
+_SIDES = {"L": Constant("SIDE_LEFT"), "R": Constant("SIDE_RIGHT")}
+_DIAGONALS = {"N": Constant("DIAG_NON_UNIT"), "U": Constant("DIAG_UNIT")}
+_COMPUTE = {"f16": "16F", "f32": "32F", "tf32": "32F_FAST_TF32", "f64": "64F", "s32": "32I"}
+_PRECISIONS = {"f32": "S", "f64": "D"}
+
+
+class VendorBlas(ABC):
+    """Each stream gets its own handle, since a handle's workspace cannot serve two streams at once."""
+
+    def __init__(self) -> None:
+        self._handles: dict[int, int] = {}
+
+    @abstractmethod
+    def _create(self) -> int: ...
+
+    @abstractmethod
+    def _call(self, function: str, *arguments: Argument) -> None: ...
+
+    def run(self, call: Call, stream: int) -> None:
+        if stream not in self._handles:
+            self._handles[stream] = self._create()
+        handle = Wide(self._handles[stream])
+        self._call("SetStream", handle, Wide(stream))
+        spell = (
+            _gemm(call) if isinstance(call, Gemm) else _syrk(call) if isinstance(call, Syrk) else _trsm(call)
+        )
+        function, arguments = spell
+        self._call(function, handle, *arguments)
+
+    def close(self) -> None:
+        while self._handles:
+            self._call("Destroy", Wide(self._handles.popitem()[1]))
+
+
+def _operation(letter: str) -> Constant:
+    return Constant(f"OP_{letter}")
+
+
+def _plain(matrix: Matrix) -> list[Argument]:
+    return [Wide(matrix.address), matrix.leading]
+
+
+def _gemm(call: Gemm) -> tuple[str, list[Argument]]:
+    strided = call.batch > 1 and not call.tables
+    function = "GemmBatchedEx" if call.tables else "GemmStridedBatchedEx" if strided else "GemmEx"
+
+    def typed(matrix: Matrix) -> list[Argument]:
+        kind = Constant(DATA_TYPES[matrix.type].suffix)
+        return [Wide(matrix.address), kind, matrix.leading, *[Wide(matrix.stride)] * strided]
+
+    k = call.a.columns if call.transa == "N" else call.a.rows
+    return function, [
+        *(_operation(call.transa), _operation(call.transb), call.c.rows, call.c.columns, k),
+        *(call.alpha, *typed(call.a), *typed(call.b), call.beta, *typed(call.c)),
+        *[call.batch] * (function != "GemmEx"),
+        *(Constant(f"COMPUTE_{_COMPUTE[call.compute]}"), Constant("GEMM_DEFAULT")),
+    ]
+
+
+def _syrk(call: Syrk) -> tuple[str, list[Argument]]:
+    k = call.a.columns if call.trans == "N" else call.a.rows
+    return f"{_PRECISIONS[call.c.type]}syrk", [
+        *(_TRIANGLES[call.uplo], _operation(call.trans), call.c.rows, k),
+        *(call.alpha, *_plain(call.a), call.beta, *_plain(call.c)),
+    ]
+
+
+def _trsm(call: Trsm) -> tuple[str, list[Argument]]:
+    return f"{_PRECISIONS[call.b.type]}trsm", [
+        *(_SIDES[call.side], _TRIANGLES[call.uplo], _operation(call.trans), _DIAGONALS[call.diag]),
+        *(call.b.rows, call.b.columns, call.alpha, *_plain(call.a), *_plain(call.b)),
+    ]

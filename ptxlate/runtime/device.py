@@ -1,0 +1,184 @@
+"""An open device: memory, copies, streams and modules."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ptxlate.codeobject.elf import is_amdgpu
+from ptxlate.errors import PtxlateError
+from ptxlate.runtime.context import Context, whole_number
+from ptxlate.runtime.drivers.base import DEFAULT_STREAM, AmdDriver, Driver, Region
+from ptxlate.runtime.loaders import CodeObjectLoader, Loader, TranslatingLoader
+from ptxlate.runtime.memory import MAX_BYTES, Allocation, Buffer, PinnedMemory, Shape, layout
+from ptxlate.runtime.module import Module
+from ptxlate.runtime.streams import Stream
+from ptxlate.runtime.submission import Submission
+
+if TYPE_CHECKING:
+    from ptxlate import Code
+    from ptxlate.build import Source
+    from ptxlate.runtime.blas.routines import Blas
+
+_ELF_HEADER_SIZE = 64
+
+
+class Device:
+    """A GPU or the emulator, from `open_device`. Several threads may use it at once."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._context = Context(driver)
+        self._driver = driver
+        self.name = driver.name
+        self.properties = driver.properties
+        self.default_stream = Stream(self._context, DEFAULT_STREAM)
+
+    def __str__(self) -> str:
+        if self.properties.emulated:
+            return f"{self.name} (the emulator, not a GPU)"
+        return f"{self.name} ({self.properties.name}, {self.properties.arch})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            with suppress(PtxlateError):  # it would hide the first error
+                self.close()
+
+    def close(self) -> None:
+        """Wait for all work, then release every buffer, module, stream and event."""
+        self._context.close()
+
+    def synchronize(self) -> None:
+        """Wait for all work, print the kernels' output, and raise if a kernel failed."""
+        self._context.wait(self._driver.synchronize)
+
+    def load(self, source: Source | Code) -> Module:
+        """Load what `ptxlate.compile` takes or returns, or any .hsaco for this GPU."""
+        self._context.require_open()
+        return Module(self._context, self._loader(source))
+
+    def _loader(self, source: Any) -> Loader:
+        code = _code_object(source)
+        if isinstance(self._driver, AmdDriver):
+            if code is None:
+                return TranslatingLoader(self._context, self._driver, source)
+            return CodeObjectLoader(self._context, self._driver, code)
+        if code is not None:
+            raise PtxlateError(f"{self.name} runs the original PTX, not an AMD code object")
+        from ptxlate.runtime.drivers.cuda_loader import CudaLoader
+
+        return CudaLoader(self._context, source)
+
+    def stream(self) -> Stream:
+        self._context.require_open()
+        stream = Stream(self._context, self._driver.create_stream())
+        self._context.own(stream, self._driver.destroy_stream, stream.handle)
+        return stream
+
+    @cached_property
+    def blas(self) -> Blas:
+        from ptxlate.runtime.blas.routines import Blas
+
+        return Blas(self._context)
+
+    def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Buffer:
+        """A buffer with undefined contents."""
+        allocation = Allocation(self._context, layout(shape, dtype)[2])
+        return Buffer(self._context, allocation, allocation.address, shape, dtype)
+
+    def zeros(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Buffer:
+        buffer = self.empty(shape, dtype)
+        self.memset(buffer, 0)
+        self._context.wait_for_stream()  # so that it is ready for other people's streams too
+        return buffer
+
+    def pinned(self, shape: Shape, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """A NumPy array that copies need not wait for, and that kernels can use in place."""
+        shape, dtype, size = layout(shape, dtype)
+        return np.ndarray(shape, dtype, np.asarray(PinnedMemory(self._context, size)))
+
+    def to_device(self, array: ArrayLike, stream: object = None) -> Buffer:
+        """A new buffer with a copy of `array`, in C order."""
+        try:
+            data = (
+                np.frombuffer(array, np.uint8) if isinstance(array, bytes) else np.asarray(array, order="C")
+            )
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise PtxlateError(f"expected an array on the host: {error}") from None
+        buffer = self.empty(data.shape, data.dtype)
+        self.copy(buffer, data, stream)
+        return buffer
+
+    def copy(self, to: object, source: object, stream: object = None) -> None:
+        """Copy between buffers and arrays of the same size in bytes.
+
+        The copy is only queued if it has a stream, and any host array in it is pinned.
+        """
+        submission = Submission(self._context, stream)
+        target, origin = submission.for_copy(to, written=True), submission.for_copy(source, written=False)
+        if target.nbytes != origin.nbytes:
+            raise PtxlateError(f"cannot copy {origin.nbytes} bytes into {target.nbytes}; use a view")
+        if target.nbytes:
+            self._driver.copy(target, origin, submission.stream)
+            self._finish_copy(submission, stream, target, origin)
+
+    def copy_2d(
+        self,
+        to: object,
+        to_pitch: int,
+        source: object,
+        source_pitch: int,
+        width: int,
+        height: int,
+        stream: object = None,
+    ) -> None:
+        """Copy `height` rows of `width` bytes, which start a pitch of bytes apart. It waits as `copy`."""
+        submission = Submission(self._context, stream)
+        width = whole_number("the width", width, 0, MAX_BYTES)
+        height = whole_number("the height", height, 0, MAX_BYTES)
+        to_pitch = whole_number("the destination's pitch", to_pitch, width, MAX_BYTES)
+        source_pitch = whole_number("the source's pitch", source_pitch, width, MAX_BYTES)
+        target, origin = submission.for_copy(to, written=True), submission.for_copy(source, written=False)
+        if not width or not height:
+            return
+        for end, region, pitch in (("destination", target, to_pitch), ("source", origin, source_pitch)):
+            if (span := (height - 1) * pitch + width) > region.nbytes:
+                raise PtxlateError(f"the rows span {span} bytes, but the {end} has {region.nbytes}")
+        self._driver.copy_2d(target, to_pitch, origin, source_pitch, width, height, submission.stream)
+        self._finish_copy(submission, stream, target, origin)
+
+    def _finish_copy(self, submission: Submission, stream: object, *ends: Region) -> None:
+        if stream is None or any(end.pageable for end in ends):  # such an array may be gone once we return
+            self._context.wait_for_stream(submission.stream)
+
+    def memset(self, to: object, value: int, stream: object = None) -> None:
+        """Queue the setting of every byte of a buffer to `value`."""
+        submission = Submission(self._context, stream)
+        region = submission.on_device(to)
+        value = whole_number("the byte", value, 0, 255)
+        if region.nbytes:
+            with self._driver.borrowing(submission.borrowed):
+                self._driver.memset(region, value, submission.stream)
+
+
+def _code_object(source: object) -> bytes | None:
+    """The bytes of `source` if it is an AMD code object."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        return _code_object(source[0])
+    if isinstance(source, os.PathLike) and os.path.isfile(source):  # a pipe could be read only once
+        with suppress(OSError), open(source, "rb") as file:  # the next reader reports the error
+            start = file.read(_ELF_HEADER_SIZE)
+            return start + file.read() if is_amdgpu(start) else None
+    data = getattr(source, "data", source)
+    if isinstance(data, bytes | bytearray | memoryview) and is_amdgpu(bytes(data[:_ELF_HEADER_SIZE])):
+        return bytes(data)
+    return None

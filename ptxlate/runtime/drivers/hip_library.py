@@ -1,0 +1,84 @@
+"""Checked calls into the HIP runtime through hip-python, and why there is no GPU when there is none."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from typing import Any
+
+from ptxlate.errors import PtxlateError
+
+_WAY_OUT = "`ptxlate doctor` says what to fix; the device `emu` needs no GPU"
+
+
+def library_path(name: str) -> str:
+    """Where hip-python finds ROCm's library `name`, once that is known to load."""
+    try:
+        from rocm.bindings.util.paths import get_library_path
+    except ImportError:
+        raise PtxlateError("hip-python is not installed; it has wheels for x86-64 Linux only") from None
+    path = os.fsdecode(get_library_path(name))
+    try:
+        ctypes.CDLL(path)  # much quicker to fail than the import of the bindings
+    except OSError as error:
+        raise PtxlateError(
+            f"ROCm was not found ({error}); install it, or set ROCM_PATH to its folder"
+        ) from None
+    return path
+
+
+class Hip:
+    """HIP's functions, bound to one GPU."""
+
+    def __init__(self, index: int) -> None:
+        try:
+            library_path("amdhip64")
+        except PtxlateError as error:
+            raise PtxlateError(f"{error}. {_WAY_OUT}") from None
+        from rocm.bindings import hip
+
+        self.api: Any = hip
+        self.index = index
+        status, count = hip.hipGetDeviceCount()
+        if status or not count:
+            raise PtxlateError(f"HIP finds no AMD GPU ({status.name}). {_WAY_OUT}")
+        if index >= count:
+            raise PtxlateError(f"there is no device hip:{index}; HIP finds {count}, numbered from 0")
+        self.count: int = count
+
+    def properties(self) -> Any:
+        return self.call(self.api.hipGetDeviceProperties, self.index)[0]
+
+    def call(self, function: Any, *arguments: object, tolerate: int = 0) -> list[Any]:
+        """The results of `function`, run with this GPU as the thread's current one.
+
+        The thread's own choice is put back afterwards, since PyTorch and CuPy rely on it.
+        The status `tolerate` is no error, and comes back as the only result.
+        """
+        try:
+            status, current = self.api.hipGetDevice()
+            if status:
+                raise self._failure(self.api.hipGetDevice, status)
+            if current != self.index:
+                self._select(self.index)
+            try:
+                status, *results = function(*arguments)
+            finally:
+                if current != self.index:
+                    self._select(current)
+        except (RuntimeError, ValueError) as error:  # a library, symbol or status that the bindings lack
+            raise PtxlateError(f"hip:{self.index}: {function.__name__} failed: {error}") from None
+        if not status:
+            return results
+        if status == tolerate:
+            return [status]
+        raise self._failure(function, status)
+
+    def _select(self, index: int) -> None:
+        (status,) = self.api.hipSetDevice(index)
+        if status:
+            raise self._failure(self.api.hipSetDevice, status)
+
+    def _failure(self, function: Any, status: Any) -> PtxlateError:
+        self.api.hipGetLastError()  # or the next library to ask would take the error for its own
+        return PtxlateError(f"hip:{self.index}: {function.__name__} failed with {status.name}")

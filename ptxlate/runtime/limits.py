@@ -1,0 +1,60 @@
+"""The limits on a launch's grid, block and shared memory, checked before any device sees it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from ptxlate.errors import PtxlateError
+from ptxlate.interface import Dim3, KernelInfo
+from ptxlate.targets import MAX_BLOCK_THREADS
+
+Dimensions = int | Sequence[int]
+
+MAX_GRID: Dim3 = ((1 << 31) - 1, 65535, 65535)
+MAX_BLOCK: Dim3 = (MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64)
+_MAX_AMD_THREADS = (1 << 32) - 1  # along one axis: a dispatch packet counts threads, in 32 bits
+
+
+def dimensions(what: str, given: Any, limits: Dim3) -> Dim3:
+    """A grid or a block, given as one to three numbers."""
+    try:
+        sizes = given if type(given) is tuple else tuple(given) if hasattr(given, "__len__") else (given,)
+        x, y, z = map(operator.index, sizes + (1, 1)[: 3 - len(sizes)] if len(sizes) < 3 else sizes)
+    except (TypeError, ValueError):
+        raise PtxlateError(f"the {what} must be one to three whole numbers, not {given!r}") from None
+    if not (0 < x <= limits[0] and 0 < y <= limits[1] and 0 < z <= limits[2]):
+        raise PtxlateError(f"the {what} must be from (1, 1, 1) to {limits}, not {(x, y, z)}")
+    return x, y, z
+
+
+def check_block(kernel: KernelInfo, block: Dim3) -> None:
+    threads = math.prod(block)
+    if kernel.required_block not in (None, block):
+        raise PtxlateError(f"{kernel.name} requires the block {kernel.required_block}, not {block}")
+    if threads > kernel.max_threads:
+        problem = f"{kernel.name} takes at most {kernel.max_threads} threads in a block, not {threads}"
+        if kernel.warps == "spread":
+            problem += (
+                f"; on this GPU each of its warps needs a 64-lane wave to itself: {kernel.warps_reason}"
+            )
+        raise PtxlateError(problem)
+
+
+def check_amd_grid(grid: Dim3, block: Dim3) -> None:
+    """`block` is as the GPU gets it."""
+    if max(map(operator.mul, grid, block)) > _MAX_AMD_THREADS:
+        raise PtxlateError(
+            f"an AMD GPU takes fewer than 2^32 threads along each axis; the grid {grid} "
+            f"times the block {block} is more"
+        )
+
+
+def check_shared(kernel: KernelInfo, dynamic: int, available: int) -> None:
+    if kernel.shared_bytes + dynamic > available:
+        raise PtxlateError(
+            f"{kernel.name} needs {kernel.shared_bytes} bytes of static and {dynamic} of dynamic "
+            f"shared memory; this GPU has {available} for a block"
+        )

@@ -1,0 +1,165 @@
+"""How a module's kernels and variables get onto an AMD device: translated at first use, or ready-made."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from ptxlate import build
+from ptxlate.codeobject.reader import read_code_object
+from ptxlate.errors import PtxlateError
+from ptxlate.interface import Dim3, KernelInfo, Options, Parameter, Variable
+from ptxlate.runtime import limits, output
+from ptxlate.runtime.context import Context
+from ptxlate.runtime.drivers.base import ALIGNMENT, DEFAULT_STREAM, AmdDriver, Handle, Region
+from ptxlate.runtime.memory import Allocation, upload
+from ptxlate.targets import MAX_BLOCK_THREADS, find_target
+
+_LISTED_NAMES = 5
+_SPECIALISED_BLOCKS = 4  # a kernel launched with more shapes of block gets one build for all the others
+
+
+class Function(NamedTuple):
+    handle: Handle
+    info: KernelInfo  # of this build, which rules its launch
+
+
+class Loader(Protocol):
+    @property
+    def kernel_names(self) -> Sequence[str]: ...
+
+    def find_kernel(self, name: str) -> str:
+        """The one of `kernel_names` that `name` stands for."""
+
+    def parameters(self, kernel: str) -> tuple[Parameter, ...]:
+        """This also refuses a kernel that cannot run on the device."""
+
+    def function(self, kernel: str, block: Dim3) -> Function: ...
+
+    def variable(self, name: str) -> Region: ...
+
+
+class CodeObjectLoader:
+    """A .hsaco, ours or any other compiler's."""
+
+    def __init__(self, context: Context, driver: AmdDriver, data: bytes) -> None:
+        contents = read_code_object(data)
+        if find_target(contents.arch) != driver.target:
+            raise PtxlateError(
+                f"the code object is for {contents.arch}, but {driver.name} is {driver.target.name}"
+            )
+        self._driver = driver
+        self._kernels = contents.kernels
+        self._variables = {s.name for s in contents.symbols.values() if s.kind == "object" and s.exported}
+        self._image = driver.load(data)
+        context.own(self, driver.unload, self._image)
+        self.kernel_names = tuple(self._kernels)
+        if output.SYMBOL in self._variables:
+            upload(context, self.variable(output.SYMBOL).address, context.output.descriptor())
+
+    def find_kernel(self, name: str) -> str:
+        if name in self._kernels:
+            return name
+        near = difflib.get_close_matches(name, self.kernel_names, _LISTED_NAMES, cutoff=0)
+        more = ", ..." if len(self.kernel_names) > _LISTED_NAMES else ""
+        raise PtxlateError(
+            f"there is no kernel {name!r}; the code object has {', '.join(near) or 'none'}{more}"
+        )
+
+    def parameters(self, kernel: str) -> tuple[Parameter, ...]:
+        return self._kernels[kernel].info.parameters
+
+    def function(self, kernel: str, block: Dim3) -> Function:
+        return Function(self._driver.function(self._image, kernel), self._kernels[kernel].info)
+
+    def variable(self, name: str) -> Region:
+        if name not in self._variables:
+            raise PtxlateError(f"the code object has no variable {name!r}")
+        return self._driver.variable(self._image, name)
+
+
+class TranslatingLoader:
+    """PTX, or a binary that holds some.
+
+    Each kernel is compiled for the block it is launched with, and linked alone. The module's
+    variables therefore live outside the code objects, which are linked against their addresses.
+    """
+
+    def __init__(self, context: Context, driver: AmdDriver, source: build.Source) -> None:
+        self._context = context
+        self._driver = driver
+        self._program = build.open_program(source)
+        self._checked: dict[str, KernelInfo] = {}
+        self._specialised: Counter[str] = Counter()
+        self._general: dict[str, Function] = {}
+        self._addresses: dict[str, int] = {}
+        self._allocations: list[Allocation] = []
+        self.kernel_names: Sequence[str] = self._program.kernel_names
+
+    def find_kernel(self, name: str) -> str:
+        return self._program.find_kernel(name)
+
+    def parameters(self, kernel: str) -> tuple[Parameter, ...]:
+        self._checked[kernel] = build.check_kernel(self._program, kernel, Options(self._driver.target))
+        return self._checked[kernel].parameters
+
+    def function(self, kernel: str, block: Dim3) -> Function:
+        general, threads = self._checked[kernel], math.prod(block)
+        # Knowing the block may let two warps share a wave after all, and so lift the limit on threads.
+        may_pack = general.warps == "spread" and general.max_threads < threads <= MAX_BLOCK_THREADS
+        if not may_pack:
+            limits.check_block(general, block)
+        if may_pack or self._specialised[kernel] < _SPECIALISED_BLOCKS:
+            self._specialised[kernel] += 1
+            return self._build(kernel, Options(self._driver.target, block=block))
+        if kernel not in self._general:
+            self._general[kernel] = self._build(kernel, Options(self._driver.target))
+        return self._general[kernel]
+
+    def variable(self, name: str) -> Region:
+        wanted = self._program.variable(name)
+        reached, queue = {wanted.symbol: wanted}, [wanted]
+        while queue:
+            for _, symbol, _ in queue.pop().pointers:
+                if symbol not in reached and symbol not in self._addresses:
+                    reached[symbol] = self._program.variable(symbol)
+                    queue.append(reached[symbol])
+        self._place(list(reached.values()))
+        return Region(self._addresses[wanted.symbol], wanted.size)
+
+    def _build(self, kernel: str, options: Options) -> Function:
+        built = build.build_kernel(self._program, kernel, options)
+        self._place(built.variables)
+        image = self._driver.load(build.link([built], self._addresses))
+        self._context.own(self, self._driver.unload, image)
+        return Function(self._driver.function(image, built.info.name), built.info)
+
+    def _place(self, variables: Sequence[Variable]) -> None:
+        """Allocate and initialise those that are new. They may point at each other."""
+        new = [variable for variable in variables if variable.symbol not in self._addresses]
+        addresses = self._addresses | {variable.symbol: self._allocate(variable) for variable in new}
+        for variable in new:
+            if contents := self._contents(variable, addresses):
+                upload(self._context, addresses[variable.symbol], contents)
+        if new:
+            self._driver.synchronize_stream(DEFAULT_STREAM)  # the launch may go on any stream
+        self._addresses = addresses
+
+    def _allocate(self, variable: Variable) -> int:
+        size = max(variable.size, 1) + max(variable.align - ALIGNMENT, 0)
+        allocation = Allocation(self._context, size)
+        self._allocations.append(allocation)
+        self._driver.memset(Region(allocation.address, size), 0, DEFAULT_STREAM)
+        return allocation.address + -allocation.address % variable.align
+
+    def _contents(self, variable: Variable, addresses: dict[str, int]) -> bytes:
+        if variable.symbol == output.SYMBOL:
+            return self._context.output.descriptor()
+        end = max((offset + 8 for offset, _, _ in variable.pointers), default=0)
+        data = bytearray(variable.data.ljust(end, b"\0"))
+        for offset, symbol, addend in variable.pointers:
+            data[offset : offset + 8] = ((addresses[symbol] + addend) % (1 << 64)).to_bytes(8, "little")
+        return bytes(data)

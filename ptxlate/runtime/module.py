@@ -1,0 +1,105 @@
+"""Loaded modules and their kernels."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxlate.errors import PtxlateError
+from ptxlate.interface import Dim3, Parameter
+from ptxlate.runtime import limits
+from ptxlate.runtime.arguments import pack_arguments
+from ptxlate.runtime.context import Context, whole_number
+from ptxlate.runtime.drivers.base import AmdDriver
+from ptxlate.runtime.loaders import Function, Loader
+from ptxlate.runtime.memory import MAX_BYTES, Buffer
+from ptxlate.runtime.submission import Submission
+
+if TYPE_CHECKING:
+    from ptxlate.emulator import Counts
+
+_Prepared = tuple[tuple[Parameter, ...], dict[Dim3, Function]]  # with the code for each block so far
+
+
+class Module:
+    """Kernels by name, and the variables that they share."""
+
+    def __init__(self, context: Context, loader: Loader) -> None:
+        self.kernel_names = tuple(loader.kernel_names)
+        self._context = context
+        self._loader = loader
+        self._lock = threading.Lock()  # a loader serves one thread at a time
+        self._kernels: dict[str, _Prepared] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kernel_names)
+
+    def __getitem__(self, name: str) -> Kernel:
+        """The kernel `name`. One that cannot be translated fails here; code is made at its first launch."""
+        self._context.require_open()
+        if not isinstance(name, str):
+            raise PtxlateError(f"a kernel's name is a string, not {name!r}")
+        if name not in self._kernels:
+            with self._lock:
+                name = self._loader.find_kernel(name)
+                if name not in self._kernels:
+                    self._kernels[name] = self._loader.parameters(name), {}
+        return Kernel(self, name)
+
+    def variable(self, name: str) -> Buffer:
+        """The bytes of a `.global` or `.const` variable, in place."""
+        self._context.require_open()
+        with self._lock:
+            address, size, _ = self._loader.variable(name)
+        return Buffer(self._context, self._loader, address, size, np.uint8)
+
+
+class Kernel:
+    def __init__(self, module: Module, name: str) -> None:
+        self.name = name
+        self.parameters, self._functions = module._kernels[name]
+        self._module = module
+        self._context = module._context
+        self._on_amd = isinstance(self._context.driver, AmdDriver)
+
+    def launch(
+        self,
+        grid: limits.Dimensions,
+        block: limits.Dimensions,
+        *arguments: object,
+        shared: int = 0,
+        stream: object = None,
+    ) -> Counts | None:
+        """Queue the kernel, with CUDA's grid and block and `shared` bytes of dynamic shared memory.
+
+        The emulator returns what it executed; a GPU returns None.
+        """
+        context, driver = self._context, self._context.driver
+        submission = Submission(context, stream)
+        grid = limits.dimensions("grid", grid, limits.MAX_GRID)
+        block = limits.dimensions("block", block, limits.MAX_BLOCK)
+        shared = whole_number("the size of dynamic shared memory", shared, 0, MAX_BYTES)
+        handle, info = self._functions.get(block) or self._prepare(block)
+        limits.check_shared(info, shared, driver.properties.shared_bytes)
+        if info.warps == "spread":
+            block = 2 * block[0], block[1], block[2]
+        if self._on_amd:
+            limits.check_amd_grid(grid, block)
+        packed = pack_arguments(info, arguments, submission)
+        with context.output.lock:
+            try:
+                with driver.borrowing(submission.borrowed):
+                    return driver.launch(handle, grid, block, packed, shared, submission.stream)
+            except PtxlateError as error:
+                raise context.explain(error) from None
+
+    def _prepare(self, block: Dim3) -> Function:
+        with self._module._lock:
+            if block not in self._functions:
+                function = self._module._loader.function(self.name, block)
+                limits.check_block(function.info, block)
+                self._functions[block] = function
+            return self._functions[block]
