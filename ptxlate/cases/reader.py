@@ -1,0 +1,132 @@
+"""Reads a case's TOML file."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from ptxlate.cases.case import (
+    Argument,
+    BufferArgument,
+    Case,
+    Launch,
+    ScalarArgument,
+    Tolerance,
+    filled,
+    load_array,
+)
+from ptxlate.cases.elements import Bits, Element, find_element
+from ptxlate.errors import PtxlateError
+
+VERSION = 1
+
+Table = dict[str, Any]
+_CASE_KEYS = ("version", "ptx", "kernel", "grid", "block", "shared", "error", "args")
+_TOLERANCE_KEYS = tuple(field.name for field in fields(Tolerance))
+_BUFFER_KEYS = ("type", "values", "count", "expect", *_TOLERANCE_KEYS)
+
+
+def find_cases(path: Path) -> list[Path]:
+    """The case files in or below a folder, or the one for a .toml or a .ptx file."""
+    found = sorted(path.rglob("*.toml")) if path.is_dir() else [path.with_suffix(".toml")]
+    if not found or not found[0].exists():
+        raise PtxlateError(f"there is no case at {path}: a case is NAME.ptx beside NAME.toml")
+    return found
+
+
+def read_case(path: Path) -> Case:
+    try:
+        return _case(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise PtxlateError(f"cannot read {path}: {error.strerror}") from None
+    except (PtxlateError, RecursionError, ValueError) as error:
+        raise PtxlateError(f"{path}: {error}") from None
+
+
+def _case(path: Path, table: Table) -> Case:
+    if table.get("version") != VERSION:
+        raise PtxlateError(
+            f"this ptxlate reads cases with `version = {VERSION}`, not {table.get('version')!r}"
+        )
+    _only(table, _CASE_KEYS)
+    arguments = []
+    for index, entry in enumerate(_get(table, "args", list, [])):
+        try:
+            arguments.append(_argument(entry, path.parent))
+        except PtxlateError as error:
+            raise PtxlateError(f"argument {index}: {error}") from None
+    error_text = _get(table, "error", str, None)
+    if not error_text and not any(
+        isinstance(a, BufferArgument) and a.expected is not None for a in arguments
+    ):
+        raise PtxlateError("it checks nothing: give a buffer an `expect`, or the case an `error`")
+    grid, block = (_get(table, key, int | list, 1) for key in ("grid", "block"))
+    launch = Launch(
+        _get(table, "kernel", str, None),
+        tuple(grid) if isinstance(grid, list) else (grid,),
+        tuple(block) if isinstance(block, list) else (block,),
+        _get(table, "shared", int, 0),
+        tuple(arguments),
+    )
+    return Case(path, path.parent / _get(table, "ptx", str, path.stem + ".ptx"), launch, error_text or None)
+
+
+def _argument(table: object, folder: Path) -> Argument:
+    if not isinstance(table, dict):
+        raise PtxlateError("expected a table, written [[args]]")
+    if "bytes" in table:
+        _only(table, ["bytes"])
+        try:
+            return bytes.fromhex(_get(table, "bytes", str, ""))
+        except ValueError:
+            raise PtxlateError("`bytes` must be pairs of hexadecimal digits") from None
+    if "value" not in table:
+        return _buffer(table, folder)
+    _only(table, ["type", "value"])
+    if "type" not in table:
+        number: int | float = _get(table, "value", int | float, 0)
+        return number
+    element = find_element(table["type"])
+    return ScalarArgument(element, int(element.encode([table["value"]])[0]))
+
+
+def _buffer(table: Table, folder: Path) -> BufferArgument:
+    _only(table, _BUFFER_KEYS)
+    element = find_element(table.get("type"))
+    initial, expected = (_contents(table, key, element, folder) for key in ("values", "expect"))
+    counts = {len(bits) for bits in (initial, expected) if bits is not None}
+    counts |= {_get(table, "count", int, 0)} if "count" in table else set()
+    if len(counts) != 1:
+        raise PtxlateError("a buffer needs `values`, `expect` or `count`, and they must agree on its length")
+    tolerance = Tolerance(
+        _get(table, "ulp", int, 0),
+        _get(table, "rtol", int | float, 0.0),
+        _get(table, "atol", int | float, 0.0),
+        _get(table, "sorted", bool, False),
+    )
+    if not element.is_float and (tolerance.ulp or tolerance.rtol or tolerance.atol):
+        raise PtxlateError(f"{element.name} elements are compared exactly: a tolerance is for floats")
+    return BufferArgument(
+        element, filled(element, *counts) if initial is None else initial, expected, tolerance
+    )
+
+
+def _contents(table: Table, key: str, element: Element, folder: Path) -> Bits | None:
+    given = _get(table, key, list | str, None)
+    if isinstance(given, str):
+        return element.bits_of(load_array(folder / given))
+    return None if given is None else element.encode(given)
+
+
+def _get(table: Table, key: str, kind: Any, default: object) -> Any:
+    if key in table and not isinstance(table[key], kind):
+        raise PtxlateError(f"`{key}` must be {getattr(kind, '__name__', kind)}, not {table[key]!r}")
+    return table.get(key, default)
+
+
+def _only(table: Table, known: Iterable[str]) -> None:
+    if unknown := table.keys() - known:
+        raise PtxlateError(f"unknown key `{min(unknown)}`; expected {', '.join(known)}")

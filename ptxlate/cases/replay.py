@@ -1,0 +1,77 @@
+"""Runs a case on a device, and compares its translation with the golden one."""
+
+from __future__ import annotations
+
+import difflib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import ptxlate
+from ptxlate.cases.case import BufferArgument, Case
+from ptxlate.cases.compare import differences
+from ptxlate.errors import PtxlateError, SourceError
+
+if TYPE_CHECKING:
+    from ptxlate.runtime.device import Device
+
+GOLDEN_ARCH = "gfx1100"
+_GOLDEN_FOLDER = "expected_ll"
+_DIFF_LINES = 60
+
+
+def check_results(case: Case, device: Device) -> list[str]:
+    """Lines that say how the case fails on `device`; none if it passes."""
+    try:
+        results, _ = case.launch.run(device, case.launch.find_kernel(device.load(case.ptx)))
+    except PtxlateError as error:
+        # The quoted source line is left out, lest a comment on it satisfy the case.
+        said = error.summary if isinstance(error, SourceError) else str(error)
+        if case.error and case.error in said:
+            return []
+        wanted = [f"expected an error with {case.error!r}, but got:"] if case.error else []
+        return wanted + str(error).splitlines()
+    if case.error:
+        return [f"expected an error with {case.error!r}, but the kernel ran"]
+    problems = []
+    for index, argument in enumerate(case.launch.arguments):
+        if isinstance(argument, BufferArgument) and argument.expected is not None:
+            lines = differences(argument.element, results[index], argument.expected, argument.tolerance)
+            problems += [f"argument {index}: {lines[0]}", *lines[1:]] if lines else []
+    return problems
+
+
+def golden_path(case: Case) -> Path:
+    """For `tests/ptx/NAME.toml`, `tests/expected_ll/NAME.ll`."""
+    return case.path.resolve().parent.parent / _GOLDEN_FOLDER / f"{case.path.stem}.ll"
+
+
+def has_golden(case: Case) -> bool:
+    """Goldens are kept only where their folder exists, and only for what translates."""
+    return case.error is None and golden_path(case).parent.is_dir()
+
+
+def check_golden(case: Case) -> list[str]:
+    """The diff from the golden IR to today's; no lines if they are the same."""
+    path = golden_path(case)
+    if not path.is_file():
+        return [f"{path} is missing; `ptxlate test --update` writes it"]
+    golden, today = path.read_text(encoding="utf-8", errors="replace"), _translation(case)
+    diff = list(
+        difflib.unified_diff(golden.splitlines(), today.splitlines(), str(path), "today", lineterm="")
+    )
+    if len(diff) > _DIFF_LINES:
+        diff[_DIFF_LINES:] = [f"... and {len(diff) - _DIFF_LINES} more lines"]
+    return [*diff, "if the change is meant, `ptxlate test --update` rewrites the golden"] if diff else []
+
+
+def update_golden(case: Case) -> None:
+    path, today = golden_path(case), _translation(case)
+    try:
+        path.write_text(today, encoding="utf-8")
+    except OSError as error:
+        raise PtxlateError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _translation(case: Case) -> str:
+    kernels = None if case.launch.kernel is None else [case.launch.kernel]
+    return ptxlate.compile(case.ptx, arch=GOLDEN_ARCH, kernels=kernels).ir

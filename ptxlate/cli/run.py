@@ -1,0 +1,66 @@
+"""`ptxlate run`: launches one kernel."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from ptxlate.cases.case import BufferArgument, Launch
+from ptxlate.cases.elements import Bits, Element
+from ptxlate.cli.launching import ARGUMENT_HELP, device_option, launch_options
+from ptxlate.errors import PtxlateError
+from ptxlate.runtime import open_device
+
+_SHOWN = 256  # elements of a buffer
+
+
+@click.command("run", epilog=ARGUMENT_HELP)
+@launch_options
+@device_option
+@click.option("--hex", "hexadecimal", is_flag=True, help="Print elements as their bits.")
+@click.option(
+    "--save",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Write every buffer to FOLDER/argN.npy, and print none.",
+)
+def command(
+    sources: tuple[Path, ...], device_name: str | None, hexadecimal: bool, save: Path | None, **fields: Any
+) -> None:
+    """Launch one kernel, and print the buffers that it changed.
+
+    FILE is PTX, a binary that holds PTX, or a .hsaco.
+    """
+    launch = Launch(**fields)
+    with open_device(device_name) as device:
+        kernel = launch.find_kernel(device.load(sources))
+        results, counts = launch.run(device, kernel)
+    executed = f": {counts.total:,} wave instructions" if counts else ""
+    click.echo(f"{kernel.name} ran on {device}{executed}", err=True)
+    for index, argument in enumerate(launch.arguments):
+        if not isinstance(argument, BufferArgument):
+            continue
+        element, bits = argument.element, results[index]
+        if save:
+            _save(save / f"arg{index}.npy", element.typed(bits))
+        elif np.array_equal(bits, argument.initial) and bits.any():
+            click.echo(f"arg{index} {element.name}[{bits.size}]: unchanged")
+        else:
+            click.echo(f"arg{index} {element.name}[{bits.size}]: {_text(element, bits.ravel(), hexadecimal)}")
+
+
+def _text(element: Element, bits: Bits, hexadecimal: bool) -> str:
+    shown = " ".join(map(element.hexadecimal if hexadecimal else element.text, bits[:_SHOWN]))
+    return shown + (" ... (--save writes them all)" if bits.size > _SHOWN else "")
+
+
+def _save(path: Path, array: Bits) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, array)
+    except OSError as error:
+        raise PtxlateError(f"cannot write {path}: {error.strerror}") from None
+    click.echo(path)
