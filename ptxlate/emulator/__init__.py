@@ -1,0 +1,7 @@
+"""A strict emulator of AMD GPU machine code. It knows nothing of PTX or of the compiler."""
+
+from ptxlate.emulator.counts import Counts
+from ptxlate.emulator.image import Image
+from ptxlate.emulator.machine import Machine
+
+__all__ = ["Counts", "Image", "Machine"]

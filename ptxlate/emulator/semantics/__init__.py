@@ -1,0 +1,1 @@
+"""What instructions do, by mnemonic, for all families alike."""
