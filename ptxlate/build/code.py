@@ -109,11 +109,12 @@ def link_program(program: Program, outcome: Outcome[Built], whole: bool) -> byte
     """A whole program also gets the variables that no kernel uses, since a host may ask for them."""
     builts = outcome.made.values()
     used = {variable.symbol for built in builts for variable in built.variables}
-    others: dict[str, Variable] = {}
-    for symbol in program.variable_symbols() if whole else ():
-        with suppress(PtxlateError):  # such as a texture: like any refusal, it fails only kernels that use it
-            others |= _variable_and_targets(program, symbol, used | others.keys())
-    return link(builts, variables=others.values())
+    unused = [symbol for symbol in program.variable_symbols() if symbol not in used] if whole else []
+    others: list[Variable] = []
+    for symbol in unused:
+        with suppress(PtxlateError):  # like any refusal, it fails only the kernels that use the variable
+            others += program.variable_and_targets(symbol)
+    return link(builts, variables=others)
 
 
 def merged_ir(modules: Sequence[str]) -> str:
@@ -122,16 +123,6 @@ def merged_ir(modules: Sequence[str]) -> str:
             return worker.call("ptxlate.codegen.llvm:merge", modules)
 
     return modules[0] if len(modules) == 1 else str(cache.cached(cache.key_of("merged", modules), merge))
-
-
-def _variable_and_targets(program: Program, symbol: str, known: set[str]) -> dict[str, Variable]:
-    found: dict[str, Variable] = {}
-    pending = [symbol]
-    for symbol in pending:  # it grows meanwhile
-        if symbol not in known and symbol not in found:
-            found[symbol] = program.variable(symbol)
-            pending += (target for _, target, _ in found[symbol].pointers)
-    return found
 
 
 def _patterns(kernels: str | Iterable[str] | None) -> list[str] | None:

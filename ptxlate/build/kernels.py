@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 from typing import Any, Generic, TypeVar
 
 from ptxlate.build import cache
-from ptxlate.build.program import Program, declaration_key, recorded_variable
+from ptxlate.build.program import Program, recorded_variable, unit_key
 from ptxlate.codegen.worker import Worker, borrow_worker, internal_error
 from ptxlate.codeobject.linker import link_objects
 from ptxlate.codeobject.metadata import info_record, recorded_info
@@ -93,9 +93,8 @@ def make(
                 lambda name, *given: worker.call(f"ptxlate.codegen.llvm:{name}", *given),
             )
 
-    declarations = [declaration_key(declaration) for declaration in unit.declarations.values()]
     settings = vars(options) | {"target": options.target.name}
-    key = cache.key_of(product.name, unit.kernel, declarations, unit.address_taken, settings)
+    key = cache.key_of(product.name, unit_key(unit), settings)
     return product.result(cache.cached(key, record))
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from ptxlate.build import cache
 from ptxlate.build.sources import Input, Source, read_sources
+from ptxlate.errors import PtxlateError
 from ptxlate.interface import Variable
 from ptxlate.ptx.program import LinkedModules
-from ptxlate.ptx.unit import Declaration
+from ptxlate.ptx.unit import Unit
 
 
 class Program(LinkedModules):
@@ -21,28 +22,33 @@ class Program(LinkedModules):
 
     def variable(self, name: str) -> Variable:
         """The `.global` or `.const` variable that has this symbol, or this mangled or demangled name."""
-        declaration = self.variable_declaration(name)
+        variables = self.variable_and_targets(name)
+        if not variables:
+            raise PtxlateError(f"{name!r} is a texture, sampler or surface, which ptxlate does not support")
+        return variables[0]
+
+    def variable_and_targets(self, name: str) -> list[Variable]:
+        """A variable, then those that its initialiser points to."""
+        unit = self.variable_unit(name)
 
         def read() -> object:
             from ptxlate.lower import read_variable
 
-            variable = read_variable(declaration)
-            if variable is None:
-                raise declaration.error(f"{name!r} is a texture, sampler or surface", declaration.start)
-            return astuple(variable)
+            return [astuple(variable) for variable in read_variable(unit)]
 
-        return recorded_variable(cache.cached(cache.key_of("variable", declaration_key(declaration)), read))
+        return list(map(recorded_variable, cache.cached(cache.key_of("variable", unit_key(unit)), read)))
 
 
 def open_program(source: Source) -> Program:
     return Program(read_sources(source))
 
 
-def declaration_key(declaration: Declaration) -> object:
-    """All of a declaration but where it stands, which only errors show, and those are not cached."""
-    header = declaration.header
-    text = declaration.text[declaration.start :]
-    return declaration.symbol, text, dict(declaration.links), header.version, header.sm, header.address_size
+def unit_key(unit: Unit) -> object:
+    """All of a unit but where its text stands, which only errors show, and those are not cached."""
+    declarations = [
+        (d.symbol, d.text[d.start :], dict(d.links), astuple(d.header)) for d in unit.declarations.values()
+    ]
+    return unit.kernel, declarations, unit.address_taken
 
 
 def recorded_variable(record: Any) -> Variable:

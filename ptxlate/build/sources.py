@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ptxlate.containers import Embedded, is_container, read_container
 from ptxlate.containers.fatbin import Buffer, Entry
 from ptxlate.errors import PtxlateError
 from ptxlate.limits import MAX_MODULE_BYTES
-from ptxlate.ptx.index import NEWEST_MAJOR_VERSION, Index, Statement, index_module, possible_kernels
+from ptxlate.ptx.index import NEWEST_MAJOR_VERSION, Index, Statement, glance_at_kernels, index_module
 from ptxlate.ptx.module import Module
 from ptxlate.ptx.unit import Header
 
@@ -40,14 +40,11 @@ class _EmbeddedModule(Module):
         super().__init__(origin, partial(entry.text, origin), linkable)
         self._identity = (hashlib.sha256(entry.payload).digest(), entry.compression, entry.size)
 
-    @cached_property
     def possible_kernels(self) -> list[str]:
-        return list(
-            cache.cached(cache.key_of("kernels", self._identity), lambda: possible_kernels(self.text))
-        )
+        names = cache.cached(cache.key_of("kernels", self._identity), lambda: glance_at_kernels(self.text))
+        return super().possible_kernels() if names is None else list(names)
 
-    @cached_property
-    def index(self) -> Index:
+    def _make_index(self) -> Index:
         def make() -> object:
             index = index_module(self.text, self.origin)
             return (

@@ -13,6 +13,7 @@ from ptxlate.build.jobs import Outcome
 from ptxlate.build.kernels import ASSEMBLY, IR, OBJECT, Built, Product
 from ptxlate.cli.shared import Request, counted, note, request_options, special_launch, summary
 from ptxlate.errors import PtxlateError
+from ptxlate.ptx.program import OUTPUT_VARIABLE
 
 _FORMS: dict[str, tuple[Product[Any], str]] = {
     "hsaco": (OBJECT, ".hsaco"),
@@ -79,6 +80,8 @@ def _explain(outcome: Outcome[Built]) -> None:
         for symbol in outcome.made
         if "." in symbol
     ]
+    if any(v.symbol == OUTPUT_VARIABLE for built in outcome.made.values() for v in built.variables):
+        note("the text of device printf and assert shows only when ptxlate's runtime launches the kernel")
     for notes in (launches, renamed):
         for text in notes[:_NOTES_SHOWN]:
             note(text)

@@ -32,6 +32,7 @@ _DISTANCES = {
     "GOTPCREL32_LO": _Distance(4, 0, True),
     "GOTPCREL32_HI": _Distance(4, 32, True),
 }
+_OUTPUTS = (".text", ".data.rel.ro", ".data", ".bss")  # each takes the sections whose names start so
 
 
 class _Reference(NamedTuple):
@@ -120,12 +121,10 @@ class _Linker:
             place.write((goal.address - place.address) >> form.shift, form.size)
 
     def _add_section(self, file: Elf, section: elf.SectionHeader) -> Place:
-        align = max(section.align, 1)
-        if section.type == elf.SHT_NOBITS:
-            return self.output.sections[".bss"].append(b"", align, section.size)
-        writable = ".data" if section.flags & elf.SHF_WRITE else ".rodata"
-        name = ".text" if section.flags & elf.SHF_EXECINSTR else writable
-        return self.output.sections[name].append(file.contents(section), align)
+        names = file.contents(file.section(file.header.section_names))
+        name = next((name for name in _OUTPUTS if names.startswith(name.encode(), section.name)), ".rodata")
+        data = b"" if section.type == elf.SHT_NOBITS else file.contents(section)
+        return self.output.sections[name].append(data, max(section.align, 1), section.size)
 
     def _add_symbol(self, entry: elf.SymbolEntry, places: Mapping[int, Place]) -> Definition | str:
         if entry.section not in places:

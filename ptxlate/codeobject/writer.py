@@ -25,6 +25,7 @@ _SECTIONS = {
     ".rela.dyn": (elf.SHT_RELA, _A, 8, elf.RELA.size, ".dynsym"),
     ".rodata": (elf.SHT_PROGBITS, _A, 1, 0, ""),
     ".text": (elf.SHT_PROGBITS, _AX, 1, 0, ""),
+    ".data.rel.ro": (elf.SHT_PROGBITS, _WA, 1, 0, ""),
     ".dynamic": (elf.SHT_DYNAMIC, _WA, 8, elf.DYNAMIC.size, ".dynstr"),
     ".got": (elf.SHT_PROGBITS, _WA, 8, 0, ""),
     ".relro_padding": (elf.SHT_NOBITS, _WA, 1, 0, ""),
@@ -34,10 +35,11 @@ _SECTIONS = {
     ".shstrtab": (elf.SHT_STRTAB, 0, 1, 0, ""),
     ".strtab": (elf.SHT_STRTAB, 0, 1, 0, ""),
 }
+_READ_ONLY_AFTER_LOADING = (".data.rel.ro", ".dynamic", ".got", ".relro_padding")
 _LOADS = (
     (_R, (".note", ".dynsym", ".gnu.hash", ".hash", ".dynstr", ".rela.dyn", ".rodata")),
     (_RX, (".text",)),
-    (_RW, (".dynamic", ".got", ".relro_padding")),
+    (_RW, _READ_ONLY_AFTER_LOADING),
     (_RW, (".data", ".bss")),
 )
 _OTHER_SEGMENTS = 5  # PHDR, DYNAMIC, GNU_RELRO, GNU_STACK and NOTE
@@ -172,6 +174,7 @@ class SharedObject:
     def _add_tables(self) -> None:
         """Size the tables, and fill those that hold no address."""
         self.symbols.sort(key=lambda symbol: symbol.binding != elf.STB_LOCAL)
+        self.pointers.sort(key=lambda pointer: pointer.target.binding != elf.STB_LOCAL)
         hashes = {s: _gnu_hash(s.name) for s in self.symbols if s.binding != elf.STB_LOCAL}
         buckets = max(len(hashes) // 4, 1)
         self._exported = sorted(hashes, key=lambda symbol: hashes[symbol] % buckets)
@@ -215,6 +218,8 @@ class SharedObject:
             elf.DT_RELASZ: sections[".rela.dyn"].size,
             elf.DT_RELAENT: elf.RELA.size,
         }
+        if relative := sum(pointer.target.binding == elf.STB_LOCAL for pointer in self.pointers):
+            relocations[elf.DT_RELACOUNT] = relative
         entries = (relocations if self.pointers else {}) | {
             elf.DT_SYMTAB: sections[".dynsym"].address,
             elf.DT_SYMENT: elf.SYMBOL.size,
@@ -236,7 +241,7 @@ class SharedObject:
             elf.SegmentHeader(elf.PT_PHDR, _R, at, at, at, size, size, 8),
             *(_segment(elf.PT_LOAD, flags, sections, _PAGE) for flags, sections in loads),
             _segment(elf.PT_DYNAMIC, _RW, [self.sections[".dynamic"]], 8),
-            _segment(elf.PT_GNU_RELRO, _R, self._present(_LOADS[2][1]), 1),
+            _segment(elf.PT_GNU_RELRO, _R, self._present(_READ_ONLY_AFTER_LOADING), 1),
             elf.SegmentHeader(elf.PT_GNU_STACK, _RW, 0, 0, 0, 0, 0, 0),
             _segment(elf.PT_NOTE, _R, [self.sections[".note"]], 4),
         ]

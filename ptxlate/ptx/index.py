@@ -11,25 +11,25 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ptxlate.errors import SourceError
-from ptxlate.limits import MAX_BRACE_DEPTH, MAX_MODULE_NAMES, MAX_NAME_LENGTH
+from ptxlate.limits import MAX_BRACE_DEPTH, MAX_MODULE_NAMES, MAX_NAME_LENGTH, MAX_STATEMENT_NAMES
 from ptxlate.ptx.unit import Header
 
 NEWEST_MAJOR_VERSION = 9  # later minor versions only add instructions, which are refused by name
 
 COMMENT = r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+\*/"
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+STRAY_QUOTE = r'"[^\n]*+'  # left for the parser to refuse, so that it fails one kernel and not the module
 NAME = r"[A-Za-z][\w$]*+|[_$%][\w$]++"
 
 _GAP = rf"(?:\s++|{COMMENT})*+"
 _TOKEN = re.compile(rf"{_GAP}(\.\w++|{NAME}|\d[\w.]*+|{STRING}|.|\Z)".encode(), re.DOTALL)
 _IS_NAME = re.compile(NAME.encode()).fullmatch
-_KERNEL_NAME = re.compile(rf"\.entry\b{_GAP}({NAME})".encode())
+_KERNEL_NAME = re.compile(rf"\.entry\b\s*+({NAME})".encode())
 _TARGET = re.compile(rb"(?:sm|compute)_(\d{2,4})[af]?")
 _VERSION = re.compile(rb"(\d{1,4})\.(\d{1,4})")
 
-# A stray quote is left for the parser to refuse, so that it fails one kernel and not the module.
 _PLAIN = rf'[^{{}}/"]++|{COMMENT}|{STRING}|/(?!\*)'
-_TO_NEXT_BRACE = re.compile(rf'(?:{_PLAIN}|\{{[^{{}}/"]*+\}}|"[^\n{{}}]*+)*+'.encode())
+_TO_NEXT_BRACE = re.compile(rf'(?:{_PLAIN}|\{{[^{{}}/"]*+\}}|{STRAY_QUOTE})*+'.encode())
 _TO_NEXT_PUNCTUATION = re.compile(rf"(?:[^{{}}(),;/]++|{COMMENT}|/(?!\*))*+".encode())
 
 _LINKAGES = (b".extern", b".visible", b".weak", b".common")
@@ -61,14 +61,16 @@ def index_module(text: bytes, origin: str) -> Index:
     return _Indexer(text, origin).run()
 
 
-def possible_kernels(text: bytes) -> list[str]:
-    """Every kernel's name, and any that a comment makes up, several times as fast as `index_module`."""
+def glance_at_kernels(text: bytes) -> list[str] | None:
+    """Every kernel's name and any that a comment makes up, far quicker than an index; None if in doubt."""
     names: list[str] = []
     at = text.find(b".entry")
-    while at >= 0 and len(names) <= MAX_MODULE_NAMES:
-        if match := _KERNEL_NAME.match(text, at, at + 2 * MAX_NAME_LENGTH):
-            names.append(match[1].decode())
-        at = text.find(b".entry", at + 1)
+    while at >= 0:
+        match = _KERNEL_NAME.match(text, at)
+        if not match or len(names) == MAX_MODULE_NAMES:
+            return None
+        names.append(match[1].decode())
+        at = text.find(b".entry", match.end())
     return names
 
 
@@ -292,7 +294,7 @@ class _Indexer:
             self._add(name, at, statement)
 
     def _declarators(self) -> Iterator[tuple[int, str]]:
-        for _ in range(MAX_MODULE_NAMES):
+        for _ in range(MAX_STATEMENT_NAMES):
             yield self._at, self._name("a variable")
             while self._token not in (b",", b";"):
                 if self._token == b"{":
@@ -303,12 +305,14 @@ class _Indexer:
                     self._require(self._token and self._token not in (b"}", *_STARTERS), "';'")
             if not self._accept(b","):
                 return
+        raise self._error(f"one statement declares more than the limit of {MAX_STATEMENT_NAMES} names")
 
     def _add(self, name: str, at: int, statement: Statement) -> None:
-        earlier = self._statements.setdefault(name, statement)
-        if len(self._statements) > MAX_MODULE_NAMES:
+        if len(self._statements) == MAX_MODULE_NAMES:
             raise self._error(f"the module has more than the limit of {MAX_MODULE_NAMES} names", at)
-        if earlier is statement:
+        earlier = self._statements.get(name)
+        if earlier is None:
+            self._statements[name] = statement
             return
         if earlier.kind != statement.kind:
             raise self._error(f"{name!r} is already declared as something else, on line {earlier.line}", at)

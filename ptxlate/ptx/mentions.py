@@ -9,9 +9,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ptxlate.ptx.index import COMMENT, NAME, STRING
+from ptxlate.ptx.index import COMMENT, NAME, STRAY_QUOTE, STRING
 
-_NOISE = re.compile(f"{COMMENT}|{STRING}")
+_NOISE = re.compile(f"{COMMENT}|{STRING}|{STRAY_QUOTE}")
 # Dots stay inside words, so that `add.s32` does not mention a kernel called `add`.
 _SEPARATORS = {code: " " for code in range(128) if not re.fullmatch(r"[\w$%.]", chr(code))}
 _CALL = re.compile(rf"call(?<![\w$.%]call)(?:\s*+\.uni)?\b\s*+(?:\([^()]*+\)\s*+,\s*+)?({NAME})", re.ASCII)

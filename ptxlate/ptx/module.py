@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 from ptxlate.errors import PtxlateError
-from ptxlate.ptx.index import Index, index_module, possible_kernels
+from ptxlate.ptx.index import Index, index_module
 
 _LONGEST_INDENT = 4096  # bounds the text before a statement, should a whole module be on one line
 
@@ -28,21 +28,20 @@ class Module:
     def text(self) -> bytes:
         return _recent_text(self._read)
 
-    @cached_property
+    @property
     def index(self) -> Index:
-        return index_module(self.text, self.origin)
+        if isinstance(self._index_or_error, PtxlateError):
+            raise self._index_or_error.with_traceback(None)
+        return self._index_or_error
 
-    @cached_property
+    @property
     def is_sound(self) -> bool:
         """Whether it has an index. A damaged module of a library fails its own kernels alone."""
-        try:
-            return bool(self.index)
-        except PtxlateError:
-            return False
+        return isinstance(self._index_or_error, Index)
 
-    @cached_property
     def possible_kernels(self) -> list[str]:
-        return possible_kernels(self.text)
+        """The name of every kernel, and perhaps of others."""
+        return [name for name, statement in self.index.statements.items() if statement.kind == "entry"]
 
     def excerpt(self, name: str) -> tuple[str, int]:
         """The statement that declares `name`, from the start of its line, and where in that it begins."""
@@ -51,6 +50,16 @@ class Module:
         line = max(text.rfind(b"\n", earliest, statement.start) + 1, earliest)
         indent = text[line : statement.start].decode(errors="replace")
         return indent + text[statement.start : statement.end].decode(errors="replace"), len(indent)
+
+    def _make_index(self) -> Index:
+        return index_module(self.text, self.origin)
+
+    @cached_property
+    def _index_or_error(self) -> Index | PtxlateError:
+        try:
+            return self._make_index()
+        except PtxlateError as error:
+            return error
 
 
 @lru_cache(maxsize=3)  # a library's text may be gigabytes, and work moves through it a module at a time

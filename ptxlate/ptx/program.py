@@ -21,6 +21,8 @@ from ptxlate.ptx.module import Module
 from ptxlate.ptx.names import listing, matching, nearest_first
 from ptxlate.ptx.unit import Declaration, Unit
 
+OUTPUT_VARIABLE = "__ptxlate_output"  # of builtins.ptx: where printf and assert write
+
 _STORED_SPACES = ("global", "const")
 _FUNCTION_NUMBER = re.compile(r"(\$L__BB|__local_depot)\d+")  # nvcc counts a module's functions
 
@@ -80,14 +82,18 @@ class LinkedModules:
         return self._numbers[module], statement.end - statement.start if statement else 0
 
     def unit(self, symbol: str) -> Unit:
-        declarations, taken = self._reach(self._kernel(symbol), symbol)
-        return Unit(symbol, {d.symbol: d for d in declarations.values()}, tuple(map(self._symbol, taken)))
+        return self._unit(self._kernel(symbol), symbol)
+
+    def modules_of(self, symbol: str) -> list[Module]:
+        """The program's modules that a kernel needs, its own first."""
+        modules = dict.fromkeys(place.module for place in self._reach(self._kernel(symbol), symbol)[0])
+        return [module for module in modules if module in self._numbers]
 
     @cached_property
     def _kernel_homes(self) -> dict[str, list[Module]]:
         homes: dict[str, list[Module]] = {}
         for module in self.modules:
-            for name in dict.fromkeys(module.possible_kernels):
+            for name in dict.fromkeys(module.possible_kernels()):
                 homes.setdefault(name, []).append(module)
         return homes
 
@@ -134,7 +140,7 @@ class LinkedModules:
         places = (self._resolve(m, name) for m in sound for name in _variables(m, _STORED_SPACES))
         return list(dict.fromkeys(map(self._symbol, places)))
 
-    def variable_declaration(self, name: str) -> Declaration:
+    def variable_unit(self, name: str) -> Unit:
         """The `.global` or `.const` variable that has this symbol, or this mangled or demangled name."""
         place = self._variable_with_symbol(name)
         if place is None:
@@ -150,8 +156,8 @@ class LinkedModules:
                     f"its variables are:{listing(nearest_first(symbols, name))}" if symbols else "it has none"
                 )
                 raise PtxlateError(f"no variable {name!r} in {self.origin}; {others}")
-            return self.variable_declaration(found[0])
-        return self._declaration(place, None)[0]
+            return self.variable_unit(found[0])
+        return self._unit(place, self._symbol(place))
 
     def _variable_with_symbol(self, symbol: str) -> _Place | None:
         name, _, number = symbol.partition(".")
@@ -200,9 +206,9 @@ class LinkedModules:
         fits = other and (other.statement.kind, other.statement.space) == (statement.kind, statement.space)
         return other if other and fits else own
 
-    def _declaration(self, place: _Place, kernel: tuple[_Place, str] | None) -> tuple[Declaration, Mentions]:
+    def _declaration(self, place: _Place, root: _Place, root_symbol: str) -> tuple[Declaration, Mentions]:
         def symbol(target: _Place) -> str:
-            return kernel[1] if kernel and target == kernel[0] else self._symbol(target)
+            return root_symbol if target == root else self._symbol(target)
 
         module, statement = place.module, place.statement
         text, start = module.excerpt(place.name)
@@ -218,26 +224,30 @@ class LinkedModules:
     def _targets(self, module: Module, names: set[str]) -> dict[str, _Place]:
         return {name: self._resolve(module, name) for name in sorted(module.index.statements.keys() & names)}
 
-    def _reach(self, kernel: _Place, symbol: str) -> tuple[dict[_Place, Declaration], list[_Place]]:
-        """All that `kernel` may use, and the functions that its indirect calls may go to."""
+    def _unit(self, root: _Place, symbol: str) -> Unit:
+        declarations, taken = self._reach(root, symbol)
+        return Unit(symbol, {d.symbol: d for d in declarations.values()}, tuple(map(self._symbol, taken)))
+
+    def _reach(self, root: _Place, symbol: str) -> tuple[dict[_Place, Declaration], list[_Place]]:
+        """All that `root` may use, and the functions that its indirect calls may go to."""
         found: dict[_Place, Declaration] = {}
         taken: list[_Place] = []
         constants: list[_Place] = []
-        pending = [kernel]
+        pending = [root]
         for place in pending:  # it grows meanwhile
             if place in found:
                 continue
-            found[place], mentions = self._declaration(place, (kernel, symbol))
-            if place.statement.kind == "entry" and place != kernel:
+            found[place], mentions = self._declaration(place, root, symbol)
+            if place.statement.kind == "entry" and place != root:
                 continue
             targets = self._targets(place.module, mentions.names)
             pending += targets.values()
             direct = all(n in targets and targets[n].statement.kind == "func" for n in mentions.called)
             if (mentions.has_indirect_call or not direct) and not taken:
-                taken = [p for module in self._linked_with(kernel.module) for p in self._taken_in(module)]
+                taken = [p for module in self._linked_with(root.module) for p in self._taken_in(module)]
                 pending += taken
             if mentions.tests_for_constants and not constants:
-                linked = self._linked_with(kernel.module)
+                linked = self._linked_with(root.module)
                 constants = [self._resolve(m, name) for m in linked for name in _variables(m, ("const",))]
                 pending += constants
         return found, list(dict.fromkeys(taken))
