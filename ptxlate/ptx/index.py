@@ -22,8 +22,9 @@ STRAY_QUOTE = r'"[^\n]*+'  # left for the parser to refuse, so that it fails one
 NAME = r"[A-Za-z][\w$]*+|[_$%][\w$]++"
 
 _GAP = rf"(?:\s++|{COMMENT})*+"
-_TOKEN = re.compile(rf"{_GAP}(\.\w++|{NAME}|\d[\w.]*+|{STRING}|.|\Z)".encode(), re.DOTALL)
+_TOKEN = re.compile(rf"{_GAP}(\.\w++|{NAME}|\d[\w.]*+|{STRING}|{STRAY_QUOTE}|.|\Z)".encode(), re.DOTALL)
 _IS_NAME = re.compile(NAME.encode()).fullmatch
+_IS_STRING = re.compile(STRING.encode()).fullmatch
 _KERNEL_NAME = re.compile(rf"\.entry\b\s*+({NAME})".encode())
 _TARGET = re.compile(rb"(?:sm|compute)_(\d{2,4})[af]?")
 _VERSION = re.compile(rb"(\d{1,4})\.(\d{1,4})")
@@ -205,7 +206,7 @@ class _Indexer:
             self._require(self._token[:1].isdigit(), "a number")
 
     def _string(self) -> None:
-        self._require(self._token.startswith(b'"') and len(self._token) > 1, "a quoted string")
+        self._require(_IS_STRING(self._token), "a quoted string")
 
     def _section(self) -> None:
         self._take()

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import fnmatch
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 
 _RUNTIMES = (("libstdc++.so.6", "libc.so.6"), ("libc++abi.dylib", "libSystem.dylib"))
 _LONGEST = 4096
+_MOST_GROWTH = 1 << 18
+_BACK_REFERENCE = re.compile(r"[ST][0-9A-Z]{0,2}_")
 _NESTED_NAME = re.compile(r"L?(\d{1,4})")
 _SHOWN = 8
 
@@ -18,7 +22,9 @@ def demangle(name: str) -> str:
     mangled, dot, copy = name.partition(".")
     if not mangled.startswith("_Z") or len(mangled) > _LONGEST:
         return name
-    demangler = _runtime_demangler()
+    # Back-references nest, so a short name could spell more text than memory holds.
+    growth = math.prod(Counter(_BACK_REFERENCE.findall(mangled)).values())
+    demangler = _runtime_demangler() if growth <= _MOST_GROWTH else None
     readable = (demangler and demangler(mangled)) or qualified_name(mangled)
     return readable + dot + copy if readable else name
 

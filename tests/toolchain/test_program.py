@@ -110,6 +110,11 @@ def test_kernels_match_in_any_spelling(pattern, expected):
     assert program.select([pattern]) == [TEMPLATES[index] for index in expected]
 
 
+def test_a_name_that_doubles_at_every_step_is_not_spelled_out():
+    steps = "".join(f"S_IS{n}_S{n}_E" for n in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    assert names.demangle(f"_Z1f1AIiiE{steps}") == "f"
+
+
 def test_names_match_without_a_cxx_runtime(monkeypatch):
     monkeypatch.setattr(names, "_runtime_demangler", lambda: None)
     assert names.matching(TEMPLATES, "ns::scale") == TEMPLATES[:2]
