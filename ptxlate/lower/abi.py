@@ -1,0 +1,63 @@
+"""How device functions are called.
+
+Every call is direct and within one LLVM module. A function's address is a number made from its name,
+and an indirect call is a switch over the functions that could be meant. So the numbers agree between
+kernels compiled apart, data never points at code, and LLVM can inline and size the stack.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ptxlate.lower.ir import LOCAL, quoted
+from ptxlate.ptx import model
+from ptxlate.ptx.model import Formal, Register, Symbol
+
+_LARGEST_BY_VALUE = 16  # bytes; a larger `.param` goes by the address of the caller's variable
+
+
+def function_address(symbol: str) -> int:
+    digest = hashlib.blake2b(symbol.encode(errors="surrogateescape"), digest_size=7).digest()
+    return int.from_bytes(digest) << 4 | 8  # never null, and even, as C++ member pointers need
+
+
+def function_name(function: model.Function) -> str:
+    """A device function's suffix keeps LLVM from taking it for a library function that it knows."""
+    return "@" + quoted(function.declaration.symbol + ("" if function.is_kernel else ".func"))
+
+
+def bits_in(formal: Formal) -> int:
+    if isinstance(formal, Symbol):
+        return 8 * formal.size
+    return sum(leaf.type.bits for leaf in model.leaves(formal) if isinstance(leaf, Register))
+
+
+def passed_as(formal: Formal) -> str:
+    """The LLVM type of a parameter or result. Only the size counts: prototypes may differ in type."""
+    bits = bits_in(formal)
+    return f"i{bits}" if 0 < bits <= 8 * _LARGEST_BY_VALUE else LOCAL
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Large results come first among the arguments. A function that may `exit` returns a flag last."""
+
+    arguments: tuple[Formal, ...]
+    returned: tuple[Formal, ...]
+    return_types: tuple[str, ...]
+
+    @classmethod
+    def of(cls, function: model.Function, may_exit: bool) -> Signature:
+        large = tuple(result for result in function.results if passed_as(result) == LOCAL)
+        small = tuple(result for result in function.results if passed_as(result) != LOCAL)
+        return cls(large + function.formals, small, tuple(map(passed_as, small)) + ("i1",) * may_exit)
+
+    @property
+    def return_type(self) -> str:
+        return f"{{ {', '.join(self.return_types)} }}" if self.return_types else "void"
+
+
+def sizes(formals: Sequence[Formal]) -> list[int]:
+    return [bits_in(formal) for formal in formals]

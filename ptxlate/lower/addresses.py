@@ -1,0 +1,124 @@
+"""Addresses in PTX's state spaces as LLVM pointers.
+
+PTX computes addresses as integers. Here a value stays a pointer from the variable or `cvta` that made
+it, through additions, to the access, so that LLVM can keep local arrays in registers and tell where a
+generic address leads. Shared memory is laid out by `Kernel`, and its addresses are plain numbers.
+"""
+
+from __future__ import annotations
+
+from ptxlate.lower.abi import function_address
+from ptxlate.lower.ir import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Builder, Value, const, quoted
+from ptxlate.lower.op import Op
+from ptxlate.ptx import model
+from ptxlate.ptx.model import Operand, Register, Symbol
+from ptxlate.ptx.types import Type
+
+POINTERS = {
+    "generic": GENERIC,
+    "global": GLOBAL,
+    "const": CONSTANT,
+    "kernarg": CONSTANT,
+    "shared": SHARED,
+    "local": LOCAL,
+    "param": LOCAL,
+}
+SHARED_WORDS = "shared shared::cta shared::cluster"
+
+
+def space_of(word: str) -> str:
+    """The state space that a modifier names; generic if there is none."""
+    return word.partition("::")[0] or "generic"
+
+
+def add_address(b: Builder, x: Value, y: Value, type: Type) -> Value:
+    """An integer sum that stays a pointer if one of its terms is one."""
+    if x.is_pointer != y.is_pointer:
+        pointer, step = (x, y) if x.is_pointer else (y, x)
+        return b.offset(pointer, b.resize(b.bitcast(step, type.ir), pointer.bits))
+    return b.add(b.bitcast(x, type.ir), b.bitcast(y, type.ir))
+
+
+def symbol_pointer(op: Op, symbol: Symbol) -> Value:
+    b, kernel = op.b, op.kernel
+    if symbol.space == "shared":
+        return const(SHARED, kernel.offsets[symbol])
+    if symbol.space == "kernarg":
+        return b.offset(b.intrinsic("amdgcn.kernarg.segment.ptr", CONSTANT), kernel.offsets[symbol])
+    if symbol.space in ("local", "param"):
+        return op.function.frame[symbol]
+    if symbol.external:
+        raise op.error(f"{symbol.name} is declared .extern, but no module that was given defines it", symbol)
+    kernel.variables[symbol] = None
+    return Value(POINTERS[symbol.space], "@" + quoted(symbol.link))
+
+
+def address_value(op: Op, operand: Operand, type: Type) -> Value:
+    """The source of `mov` or `cvta`, which may be the address of a variable or a function."""
+    base, offset = (operand.base, operand.offset) if isinstance(operand, model.Displaced) else (operand, 0)
+    if not isinstance(base, Symbol | model.Callee):
+        return op.read(operand, type, keep=True)
+    b = op.b
+    if type.kind == "float" or type.bits not in (16, 32, 64):
+        raise op.error(f"wrong type: an address cannot be a .{type.name} value", operand)
+    if isinstance(base, model.Callee):
+        if op.kernel.resolver.unit.declarations[base.symbol].kind == "entry":
+            raise op.error("a kernel's address is not supported: kernels cannot launch kernels", operand)
+        if type.bits != 64:
+            raise op.error("a function's address needs 64 bits", operand)
+        return const("i64", function_address(base.symbol))
+    pointer = b.offset(symbol_pointer(op, base), offset)
+    return b.bitcast(pointer, type.ir) if pointer.type == SHARED or type.bits < pointer.bits else pointer
+
+
+def convert(b: Builder, value: Value, type: str) -> Value:
+    """An address in a register as a pointer into the space of `type`."""
+    if value.is_pointer and value.type != type and value.bits == 64 and type not in (SHARED, LOCAL):
+        return b.cast("addrspacecast", value, type)
+    return b.bitcast(value, type)
+
+
+def generic_pointer(op: Op, value: Value) -> Value:
+    return convert(op.b, value, GLOBAL if op.kernel.generic_is_global else GENERIC)
+
+
+def const_variables(op: Op) -> list[Symbol]:
+    resolver = op.kernel.resolver
+    declared = [resolver.variable(s) for s, d in resolver.unit.declarations.items() if d.kind == "variable"]
+    return [symbol for symbol in declared if symbol.space == "const" and not symbol.external]
+
+
+def _widen(op: Op, register: Register, low: Value, space: str) -> Value:
+    """A 32-bit address of a constant or a kernel parameter: the one nearest to others in its space."""
+    b = op.b
+    if space == "kernarg":
+        near = b.intrinsic("amdgcn.kernarg.segment.ptr", CONSTANT)
+    elif space == "const" and (variables := const_variables(op)):
+        near = symbol_pointer(op, variables[0])
+    else:
+        raise op.error(f"wrong type: a {space} address has 64 bits, but {register.name} has fewer", register)
+    return b.offset(near, b.resize(b.sub(low, b.bitcast(near, "i32")), 64, signed=True))
+
+
+def pointer_to(op: Op, operand: Operand, word: str) -> Value:
+    """Where the operand `[base+offset]` leads, in the state space that the modifier `word` names."""
+    if not isinstance(operand, model.Address):
+        raise op.error(f"{op.instruction.opcode} needs an address in brackets here", operand)
+    b, base, space = op.b, operand.base, space_of(word)
+    if isinstance(base, Symbol):
+        declared = "param" if base.space == "kernarg" else base.space
+        if space not in ("generic", declared) and (space, base.space) != ("local", "param"):
+            raise op.error(f"{base.name} is in .{declared}, not in .{space}", base)
+        return b.offset(symbol_pointer(op, base), operand.offset)
+    if base is None:
+        return const(POINTERS[space], operand.offset)
+    if base.type.kind in ("float", "pred") or base.type.bits > 64:
+        raise op.error(f"wrong type: {base.name} is .{base.type.name}, which cannot be an address", base)
+    value = op.function.registers.read(base)
+    if space == "param" and value.type != LOCAL:
+        of_kernel = op.function.source.is_kernel or word == "param::entry" or value.type == CONSTANT
+        space = "kernarg" if of_kernel and word != "param::func" else "param"
+    if base.type.bits < 64 and POINTERS[space] not in (SHARED, LOCAL):
+        value = _widen(op, base, b.resize(b.as_integer(value), 32), space)
+    pointer = generic_pointer(op, value) if space == "generic" else convert(b, value, POINTERS[space])
+    return b.offset(pointer, operand.offset)

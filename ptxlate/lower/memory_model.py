@@ -1,0 +1,84 @@
+"""PTX's orderings and scopes in LLVM's AMDGPU memory model. Arguments are PTX's own words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ptxlate.lower.ir import GENERIC, SHARED, Builder, Cell, Value, bits_of
+
+SCOPE_WORDS = "cta cluster gpu sys"
+_SCOPES = {
+    "warp": ' syncscope("wavefront")',
+    "cta": ' syncscope("workgroup")',
+    "cluster": ' syncscope("workgroup")',  # each block is a cluster of one
+    "gpu": ' syncscope("agent")',
+    "sys": "",
+}
+_ORDERINGS = {
+    "relaxed": "monotonic",
+    "acquire": "acquire",
+    "release": "release",
+    "acq_rel": "acq_rel",
+    "sc": "seq_cst",
+}
+_NOT_LOCAL = ", !noalias.addrspace !{i32 5, i32 6}"
+_DEVICE_MEMORY = ", !amdgpu.no.fine.grained.memory !{}, !amdgpu.no.remote.memory !{}"
+
+
+def _how(order: str, scope: str) -> str:
+    return f"{_SCOPES[scope]} {_ORDERINGS[order]}"
+
+
+def fence(b: Builder, order: str, scope: str) -> None:
+    b.do(f"fence{_how(order, scope)}")
+
+
+def atomic_load(
+    b: Builder, type: str, pointer: Value, order: str, scope: str, volatile: bool = False
+) -> Value:
+    size = bits_of(type) // 8
+    return b.emit(
+        type, f"load atomic {'volatile ' * volatile}{type}, {pointer}{_how(order, scope)}, align {size}"
+    )
+
+
+def atomic_store(
+    b: Builder, value: Value, pointer: Value, order: str, scope: str, volatile: bool = False
+) -> None:
+    b.do(
+        f"store atomic {'volatile ' * volatile}{value}, {pointer}{_how(order, scope)}, align {value.bits // 8}"
+    )
+
+
+def atomic_rmw(b: Builder, operation: str, pointer: Value, value: Value, order: str, scope: str) -> Value:
+    """Below system scope the memory is taken to be the GPU's own, as in HIP, to get native atomics."""
+    notes = _NOT_LOCAL if pointer.type == GENERIC else ""
+    if pointer.type != SHARED and scope != "sys":
+        notes += _DEVICE_MEMORY + (", !amdgpu.ignore.denormal.mode !{}" if value.type == "float" else "")
+    text = f"atomicrmw {operation} {pointer}, {value}{_how(order, scope)}, align {value.bits // 8}{notes}"
+    return b.emit(value.type, text)
+
+
+def compare_and_swap(
+    b: Builder, pointer: Value, expected: Value, new: Value, order: str, scope: str
+) -> Value:
+    """Gives the old value."""
+    on_failure = "acquire" if order in ("acquire", "acq_rel") else "monotonic"
+    notes = _NOT_LOCAL if pointer.type == GENERIC else ""
+    text = (
+        f"cmpxchg {pointer}, {expected}, {new}{_how(order, scope)} {on_failure}, align {new.bits // 8}{notes}"
+    )
+    return b.field(b.emit(f"{{ {new.type}, i1 }}", text), 0, new.type)
+
+
+def atomic_update(
+    b: Builder, type: str, pointer: Value, change: Callable[[Value], Value], order: str, scope: str
+) -> Value:
+    """Replace an integer by `change` of it, and give the old value. Each round, some thread succeeds."""
+    seen = Cell(b, atomic_load(b, type, pointer, "relaxed", scope))
+    with b.loop() as done:
+        old = seen.get()
+        found = compare_and_swap(b, pointer, old, change(old), order, scope)
+        seen.set(found)
+        b.leave_if(b.icmp("eq", found, old), done)
+    return seen.get()

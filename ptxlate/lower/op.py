@@ -1,0 +1,186 @@
+"""One instruction as its rule sees it: modifiers, and operands read and written with their types checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ptxlate.errors import SourceError
+from ptxlate.lower.ir import Value, const
+from ptxlate.lower.rule import Form, OperandSpec
+from ptxlate.lower.special import read_special
+from ptxlate.ptx import model
+from ptxlate.ptx.constants import bits_of
+from ptxlate.ptx.model import Instruction, Operand, Register
+from ptxlate.ptx.tree import Integer, Real
+from ptxlate.ptx.types import PRED, TYPES, Type
+
+if TYPE_CHECKING:
+    from ptxlate.lower.function import FunctionLowering
+
+
+class Op:
+    __slots__ = ("_guard", "b", "form", "function", "instruction", "kernel", "operands")
+
+    def __init__(self, function: FunctionLowering, instruction: Instruction, form: Form) -> None:
+        self.function = function
+        self.kernel = function.kernel
+        self.b = function.builder
+        self.instruction = instruction
+        self.operands = instruction.operands
+        self.form = form
+        self._guard: Value | None = None
+
+    def __getitem__(self, slot: str) -> str:
+        """The word in a slot, or "" if it is empty."""
+        return self.form.words.get(slot, "")
+
+    def __contains__(self, slot: str) -> bool:
+        return slot in self.form.words
+
+    @property
+    def type(self) -> Type:
+        return TYPES[self.form.words["type"]]
+
+    def has_feature(self, feature: str) -> bool:
+        return feature in self.kernel.target.features
+
+    def error(self, cause: str, operand: Operand | None = None) -> SourceError:
+        """An error at the opcode, or at the operand that is or holds `operand`."""
+        offset = self.instruction.statement.opcode_offset
+        for index, outer in enumerate(self.operands):
+            if outer is operand or any(leaf is operand for leaf in model.leaves(outer)):
+                offset = self.instruction.operand_offset(index)
+                break
+        return self.function.source.declaration.error(cause, offset)
+
+    def lower(self) -> None:
+        """Read the sources, apply the rule, and write the results."""
+        form, operands, instruction = self.form, self.operands, self.instruction
+        if not form.least <= len(operands) <= form.most:
+            wanted = form.most if form.least == form.most else f"{form.least} to {form.most}"
+            plural = "" if wanted == 1 else "s"
+            raise self.error(f"{instruction.opcode} takes {wanted} operand{plural}, not {len(operands)}")
+        self.b.hint = instruction.writes[0].name if instruction.writes else form.rule.keyword
+        if instruction.guard and instruction.writes:
+            self._guard = self.function.registers.read(instruction.guard)
+        given = operands[1:] if form.results else operands
+        sources = [self._source(operand, spec) for operand, spec in zip(given, form.sources, strict=False)]
+        if len(sources) < len(form.sources):
+            sources += [None] * (len(form.sources) - len(sources))
+        result = form.rule.lower(self.b, self, *sources)
+        if len(form.results) == 1:
+            self._result(operands[0], form.results[0], result)
+        elif form.results:
+            first = operands[0]
+            targets = (first.first, first.second) if isinstance(first, model.Pair) else (first,)
+            for target, spec, value in zip(targets, form.results, result, strict=False):
+                self._result(target, spec, value)
+
+    @property
+    def wants_second(self) -> bool:
+        """Whether the `p` of `d|p` is there. If not, the rule may give None for it."""
+        return isinstance(self.operands[0], model.Pair)
+
+    def _source(self, operand: Operand, spec: OperandSpec) -> Any:
+        if spec.type is None:
+            return operand
+        if spec.count is None:
+            return self.read(operand, spec.type, spec.wider, spec.keep)
+        return self.read_vector(operand, spec.type, spec.count, spec.wider, spec.keep)
+
+    def _result(self, operand: Operand, spec: OperandSpec, value: Any) -> None:
+        if spec.type is None:
+            return
+        if spec.count is None:
+            self.write(operand, spec.type, value, spec.wider)
+        else:
+            self.write_vector(operand, spec.type, value, spec.wider)
+
+    def _check(self, register: Register, type: Type, wider: bool) -> None:
+        if not register.type.holds(type, wider):
+            cause = f"{self.instruction.opcode} needs a .{type.name} operand here"
+            raise self.error(f"wrong type: {register.name} is .{register.type.name}, but {cause}", register)
+
+    def read(self, operand: Operand, type: Type, wider: bool = False, keep: bool = False) -> Value:
+        """A source operand as `type.ir`; with `keep`, as any LLVM type that stands for those bits."""
+        b = self.b
+        if isinstance(operand, Register):
+            if operand.type is not type:
+                self._check(operand, type, wider)
+            value = self.function.registers.read(operand)
+            if operand.type.bits != type.bits:
+                value = b.resize(b.bitcast(value, f"i{operand.type.bits}"), type.bits)
+            return value if keep or value.type == type.ir else b.bitcast(value, type.ir)
+        match operand:
+            case Integer() | Real():
+                try:
+                    bits = bits_of(operand, type)
+                except ValueError as error:
+                    raise self.error(f"wrong type: {error}", operand) from None
+                as_float = keep and type.kind == "bits" and isinstance(operand, Real)
+                return const(TYPES[f"f{type.bits}"].ir if as_float else type.ir, bits)
+            case model.Not(inner) if type is PRED:
+                return b.not_(self.read(inner, PRED))
+            case model.Special() if type.kind != "float":
+                value = read_special(self, operand)
+                if (value.type == "i1") == (type is PRED):
+                    return b.bitcast(b.resize(value, type.bits), type.ir)
+            case model.Displaced(Register() as base, offset) if type.ir[0] == "i":
+                return b.add(self.read(base, type, wider), offset)
+            case model.Vector((only,)):
+                return self.read(only, type, wider, keep)
+        raise self.error(f"{self.instruction.opcode} needs a .{type.name} register or constant here", operand)
+
+    def items(self, operand: Operand, count: int) -> tuple[Operand, ...]:
+        """The elements of a vector operand. One element needs no braces."""
+        items = operand.items if isinstance(operand, model.Vector) else (operand,)
+        if len(items) != count:
+            wanted = "one register" if count == 1 else f"a vector of {count}"
+            raise self.error(f"{self.instruction.opcode} needs {wanted} here, not {len(items)}", operand)
+        return items
+
+    def read_vector(
+        self, operand: Operand, type: Type, count: int, wider: bool = False, keep: bool = False
+    ) -> list[Value]:
+        return [self.read(item, type, wider, keep) for item in self.items(operand, count)]
+
+    def constant(self, value: Value, operand: Operand, what: str) -> int:
+        if value.const is None:
+            raise self.error(f"{what} must be a constant", operand)
+        return value.const
+
+    def write(self, operand: Operand, type: Type, value: Value, wider: bool = False) -> None:
+        """Set a destination, unless the guard is false. `value` has `type`'s width, in any LLVM type."""
+        if not isinstance(operand, Register):
+            if isinstance(operand, model.Vector) and len(operand.items) == 1:
+                self.write(operand.items[0], type, value, wider)
+            elif not isinstance(operand, model.Sink):
+                raise self.error(f"{self.instruction.opcode} needs a register to write here", operand)
+            return
+        b, registers = self.b, self.function.registers
+        if operand.type is not type:
+            self._check(operand, type, wider)
+            if operand.type.bits != type.bits:
+                value = b.resize(b.bitcast(value, f"i{type.bits}"), operand.type.bits, type.signed)
+        if self._guard is not None:
+            old = registers.read(operand)
+            value = self.choose(
+                self._guard, *((old, value) if self.instruction.negated else (value, old)), operand.type
+            )
+        registers.write(operand, value)
+
+    def write_vector(
+        self, operand: Operand, type: Type, values: Sequence[Value], wider: bool = False
+    ) -> None:
+        for item, value in zip(self.items(operand, len(values)), values, strict=True):
+            self.write(item, type, value, wider)
+
+    def choose(self, condition: Value, yes: Value, no: Value, type: Type) -> Value:
+        """A select between two values of `type`'s width whose LLVM types may differ."""
+        if yes.type != no.type:
+            common = yes.type if no.const is not None and not yes.is_pointer else no.type
+            if yes.is_pointer or no.is_pointer:
+                common = type.ir
+            yes, no = self.b.bitcast(yes, common), self.b.bitcast(no, common)
+        return self.b.select(condition, yes, no)

@@ -1,0 +1,196 @@
+"""How a kernel's 32-lane warps sit on the GPU's waves.
+
+Two warps in one 64-lane wave move in lockstep, which on NVIDIA they do not. That is safe unless they
+can part ways round a barrier, or one can wait in a loop for the other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from ptxlate.lower import special
+from ptxlate.lower.influence import LOCAL_MEMORY, Dependences, Regions
+from ptxlate.lower.matrix import wants_matrix_cores
+from ptxlate.lower.rule import Form, Trait, find_form
+from ptxlate.ptx.flow import reachable
+from ptxlate.ptx.model import Block, Function, Instruction, Operand, Register, Special
+from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
+
+if TYPE_CHECKING:
+    from ptxlate.lower.kernel import Kernel
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: Literal["native", "packed", "spread"]
+    reason: str
+    mirrored: bool = False  # lanes 32 to 63 of a spread warp's wave repeat lanes 0 to 31
+
+    @property
+    def work_items_per_thread(self) -> int:
+        return 2 if self.name == "spread" else 1
+
+
+def choose_layout(kernel: Kernel) -> Layout:
+    if kernel.target.wave_size == WARP_SIZE:
+        return Layout("native", "this GPU's waves have 32 lanes")
+    must_be_large = kernel.block is not None and kernel.max_threads > MAX_BLOCK_THREADS // 2
+    if wants_matrix_cores(kernel) and not must_be_large:
+        return Layout("spread", "matrix cores use all 64 lanes for one warp's product", mirrored=True)
+    if kernel.max_threads <= WARP_SIZE:
+        return Layout("packed", "a block has only one warp")
+    if kernel.barriers.counted:
+        return Layout("spread", "a barrier with a thread count can hold one warp and not its neighbour")
+    if hazard := _Hazards(kernel).find():
+        return Layout("spread", hazard)
+    return Layout("packed", "its warps reach every barrier together and never wait for each other in a loop")
+
+
+def _polls(form: Form) -> bool:
+    ordered = form.words.get("order", "weak") != "weak" or form.words.get("cache") in ("cg", "cv")
+    return Trait.POLLS in form.traits and (form.rule.keyword != "ld" or ordered)
+
+
+def _where(function: Function, block: Block) -> str:
+    inside = "" if function.is_kernel else f" in {function.declaration.name}"
+    return f"`{' '.join(block.instructions[-1].statement.text.split())}`{inside}"
+
+
+def _within(start: Block, blocks: set[Block]) -> set[Block]:
+    """Where control can go from `start` without leaving `blocks`."""
+    return reachable(blocks.intersection(start.successors), lambda b: blocks.intersection(b.successors))
+
+
+def _copies(operand: Operand) -> set[Operand]:
+    """The register and those whose values are moved into it."""
+
+    def moved(register: Operand) -> list[Operand]:
+        writers = register.writers if isinstance(register, Register) else []
+        return [
+            w.operands[1]
+            for w in writers
+            if w and w.keyword == "mov" and isinstance(w.operands[-1], Register)
+        ]
+
+    return reachable([operand], moved) if isinstance(operand, Register) else set()
+
+
+def _retries_a_swap(branch: Instruction) -> bool:
+    """Whether a branch only asks if `atom.cas` found what its last try did: a loop that waits for no one."""
+    test = branch.guard.writers[0] if branch.guard and len(branch.guard.writers) == 1 else None
+    if test is None or not test.opcode.startswith(("setp.eq", "setp.ne")) or len(test.operands) != 3:
+        return False
+    for found, expected in (test.operands[1:], test.operands[:0:-1]):
+        for register in _copies(found):
+            for swap in register.writers if isinstance(register, Register) else []:
+                if swap and ".cas" in swap.opcode and len(swap.operands) == 4:
+                    compared = _copies(swap.operands[2])
+                    if register in compared and compared & _copies(expected) - {register}:
+                        return True
+    return False
+
+
+class _Hazards:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._graph = kernel.graph
+        self._function = {block: function for function in kernel.graph.functions for block in function.blocks}
+
+    def _having(self, forms: list[Form]) -> set[Instruction]:
+        """The instructions of these forms, and the calls that can lead to one."""
+        uses = [use for form in forms for use in self._kernel.uses[form]]
+        functions = self._graph.with_callers([function for function, _ in uses])
+        calls = {i for i, call in self._graph.calls.items() if functions.intersection(call.callees)}
+        return calls | {instruction for _, instruction in uses}
+
+    def _blocks_with(self, instructions: set[Instruction]) -> set[Block]:
+        return {b for b in self._function if b.order >= 0 and not instructions.isdisjoint(b.instructions)}
+
+    def find(self) -> str | None:
+        polling = [form for form in self._kernel.uses if _polls(form)]
+        meeting = [form for form in self._kernel.uses if Trait.BARRIER in form.traits]
+        if not polling and not meeting:
+            return None
+        dependences = Dependences(self._graph)
+        return (self._waiting(dependences, polling) if polling else None) or (
+            self._parting(dependences, meeting) if meeting else None
+        )
+
+    def _waiting(self, dependences: Dependences, forms: list[Form]) -> str | None:
+        """A loop that reads what another warp may write, and goes on or ends by what it finds."""
+        polls = self._blocks_with(self._having(forms))
+        sources = [instruction for form in forms for _, instruction in self._kernel.uses[form]]
+        regions = cache(lambda function: Regions(function, {b for b in function.blocks if b.order >= 0}))
+        # A loop that every round passes a barrier of the whole block cannot starve the wave's other warp.
+        barriers = self._blocks_with(
+            {i for f, _, i in self._kernel.uses_of("bar", "barrier") if Trait.BARRIER in f.traits}
+        )
+        for block, decided in sorted(
+            dependences.spread(sources, regions)[1].items(), key=lambda item: item[0].order
+        ):
+            cycle = _within(block, decided - barriers)
+            if block in cycle and cycle & polls and not _retries_a_swap(block.instructions[-1]):
+                return f"the loop round {_where(self._function[block], block)} may wait for another warp"
+        return None
+
+    def _varies(self, register: Special) -> bool:
+        block = self._kernel.block
+        if register.name == "%tid" and block:  # the same across a wave, if it is 0 or rows are whole waves
+            assert register.axis is not None
+            return block[register.axis] > 1 and not (register.axis and block[0] % (2 * WARP_SIZE) == 0)
+        return register.name in special.VARYING
+
+    def _parting(self, dependences: Dependences, forms: list[Form]) -> str | None:
+        """A branch that two warps may take differently, and that decides whether they get to a barrier."""
+        instructions = self._having(forms)
+        barriers = self._blocks_with(instructions)
+        # Past a kernel's last barrier its warps may part: the hardware does not wait for an exited wave.
+        ahead = reachable(barriers, lambda block: block.predecessors)
+        regions = cache(
+            lambda f: Regions(f, {b for b in f.blocks if (b in ahead if f.is_kernel else b.order >= 0)})
+        )
+        sources = [
+            LOCAL_MEMORY,
+            *filter(self._varies, dependences.specials()),
+            *(i for form, uses in self._kernel.uses.items() if Trait.VARYING in form.traits for _, i in uses),
+        ]
+        varying, branches = dependences.spread(sources, regions)
+        for block, decided in sorted(branches.items(), key=lambda item: item[0].order):
+            function = self._function[block]
+            if decided & barriers or (block in ahead and self._skips_ahead(block, decided)):
+                return f"warps may part at {_where(function, block)} and reach a barrier apart"
+            if function.is_kernel and block in ahead and self._leaves_data(block, ahead):
+                return f"a warp may leave at {_where(function, block)} and write what others then read"
+        if any(
+            i in varying and len(self._graph.calls[i].callees) > 1
+            for i in instructions & self._graph.calls.keys()
+        ):
+            return "warps may call different functions that have barriers"
+        return None
+
+    @staticmethod
+    def _skips_ahead(branch: Block, decided: set[Block]) -> bool:
+        """Whether one path starts the next round of a loop that the other path is still in."""
+        return any(
+            other.order >= block.order and other not in decided and other is not branch
+            for block in decided
+            for other in block.predecessors
+        )
+
+    def _leaves_data(self, branch: Block, ahead: set[Block]) -> bool:
+        """In one wave, a leaving warp would do its last writes only after its neighbour's barriers."""
+
+        def spaces(starts: list[Block], trait: Trait) -> set[str]:
+            found = set()
+            for block in reachable(starts, lambda b: b.successors):
+                for instruction in block.instructions:
+                    form = find_form(instruction.opcode)
+                    if trait in form.traits and "nc" not in form.words:
+                        space = form.words.get("space", "").partition("::")[0]
+                        found |= {space} if space else {"global", "shared"}
+            return found & {"global", "shared"}
+
+        written = spaces([s for s in branch.successors if s not in ahead], Trait.WRITES)
+        return bool(written and written & spaces([s for s in branch.successors if s in ahead], Trait.READS))

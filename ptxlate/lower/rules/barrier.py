@@ -1,0 +1,67 @@
+"""Barriers."""
+
+from __future__ import annotations
+
+from ptxlate.lower.barriers import COUNT, number_and_count
+from ptxlate.lower.ir import Builder, Value
+from ptxlate.lower.op import Op
+from ptxlate.lower.rule import Trait, rule
+from ptxlate.ptx.model import Operand
+from ptxlate.ptx.types import PRED, U32
+from ptxlate.targets import WARP_SIZE
+
+_MEETS = Trait.EFFECT | Trait.BARRIER
+
+
+def _meet(b: Builder, op: Op, wait: bool, predicate: Value | None = None) -> Value | None:
+    barriers = op.function.barriers
+    name, count = number_and_count(op.form, op.instruction)
+    assert name is not None
+    number, threads = op.read(name, U32), op.read(count, U32) if count else None
+    if (number.const or 0) >= COUNT:
+        raise op.error(f"barriers are numbered from 0 to {COUNT - 1}", name)
+    if threads and (threads.const or 0) % WARP_SIZE:
+        raise op.error(f"a barrier's thread count must be a multiple of {WARP_SIZE}", count)
+    if barriers.in_software(name):
+        return barriers.counted(number, threads, wait, predicate)
+    if predicate:
+        return barriers.count_in_block(predicate)
+    barriers.whole_block()
+    return None
+
+
+@rule("bar{.cta}.sync", "number:raw, threads:raw?", _MEETS)
+@rule("barrier{.cta}.sync{.aligned}", "number:raw, threads:raw?", _MEETS)
+@rule("bar{.cta}.arrive", "number:raw, threads:raw", _MEETS)
+@rule("barrier{.cta}.arrive{.aligned}", "number:raw, threads:raw", _MEETS)
+def barrier(b: Builder, op: Op, *operands: Operand | None) -> None:
+    _meet(b, op, wait="sync" in op)
+
+
+_REDUCE = "d <- number:raw, threads:raw, p:raw?"
+
+
+@rule("bar{.cta}.red.op.type", _REDUCE, _MEETS, op="popc", type="u32")
+@rule("bar{.cta}.red.op.type", _REDUCE, _MEETS, op="and or", type="pred")
+@rule("barrier{.cta}.red.op{.aligned}.type", _REDUCE, _MEETS, op="popc", type="u32")
+@rule("barrier{.cta}.red.op{.aligned}.type", _REDUCE, _MEETS, op="and or", type="pred")
+def reduce(b: Builder, op: Op, *operands: Operand | None) -> Value:
+    predicate = op.read(op.operands[-1], PRED)
+    count = _meet(b, op, True, b.not_(predicate) if op["op"] == "and" else predicate)
+    assert count
+    return count if op["op"] == "popc" else b.icmp("eq" if op["op"] == "and" else "ne", count, 0)
+
+
+@rule("bar.warp.sync", "members:b32", Trait.EFFECT)
+def warp_barrier(b: Builder, op: Op, members: Value) -> None:
+    op.function.warp.synchronise()
+
+
+@rule("barrier.cluster.arrive{.order}{.aligned}", "", Trait.EFFECT, order="release relaxed")
+def cluster_arrive(b: Builder, op: Op) -> None:
+    """Each block is a cluster of one, and every thread that arrives must wait too: the wait does it all."""
+
+
+@rule("barrier.cluster.wait{.acquire}{.aligned}", "", _MEETS)
+def cluster_wait(b: Builder, op: Op) -> None:
+    op.function.barriers.whole_block()

@@ -1,0 +1,186 @@
+"""Loads, stores and copies."""
+
+from __future__ import annotations
+
+from ptxlate.lower.addresses import SHARED_WORDS, pointer_to
+from ptxlate.lower.ir import CONSTANT, LOCAL, SHARED, Builder, Cell, Value, bits_of, const, vector_of
+from ptxlate.lower.memory_model import SCOPE_WORDS, atomic_load, atomic_store, fence
+from ptxlate.lower.op import Op
+from ptxlate.lower.rule import Trait, rule
+from ptxlate.ptx import model
+from ptxlate.ptx.model import Operand
+from ptxlate.ptx.types import PRED, TYPES, U32
+
+_TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64"
+_VECTORS = "v2 v4 v8"
+_HINT_SLOTS = "{.level1}{.level2}{.L2::cache_hint}"
+_HINTS = {
+    "level1": "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate",
+    "level2": "L2::evict_normal L2::evict_first L2::evict_last",
+}
+_PREFETCH = "L2::64B L2::128B L2::256B"
+_LOAD = Trait.EFFECT | Trait.READS
+_STORE = Trait.EFFECT | Trait.WRITES
+
+
+def _ordering(op: Op, pointer: Value) -> tuple[str, str] | None:
+    """The order and scope of a strong access. PTX defines volatile as relaxed at system scope."""
+    order = op["order"]
+    if ("scope" in op) != (order in ("relaxed", "acquire", "release")):
+        raise op.error("a scope goes with .relaxed, .acquire or .release, and each of those needs one")
+    if order in ("", "weak") or pointer.type in (LOCAL, CONSTANT):
+        return None
+    return ("relaxed" if order == "volatile" else order), "cta" if pointer.type == SHARED else op[
+        "scope"
+    ] or "sys"
+
+
+def _whole_argument(op: Op, address: Operand) -> Value | None:
+    """The LLVM argument, if a load reads exactly one scalar parameter of the kernel."""
+    if isinstance(address, model.Address) and isinstance(address.base, model.Symbol) and address.offset == 0:
+        argument = op.function.arguments.get(address.base)
+        if argument and argument.bits == op.type.bits and "vec" not in op and op["space"].startswith("param"):
+            return argument
+    return None
+
+
+@rule(
+    "ld{.mmio}{.order}{.scope}{.space}{.cache}{.nc}" + _HINT_SLOTS + "{.prefetch}{.vec}.type",
+    "d+*vec <- a:raw, policy:b64?",
+    _LOAD | Trait.POLLS,
+    order="weak volatile relaxed acquire",
+    scope=SCOPE_WORDS,
+    space=f"global const local param param::entry param::func {SHARED_WORDS}",
+    cache="ca cg cs lu cv",
+    prefetch=_PREFETCH,
+    vec=_VECTORS,
+    type=_TYPES,
+    **_HINTS,
+)
+@rule("ldu{.space}{.vec}.type", "d+*vec <- a:raw", _LOAD, space="global", vec="v2 v4", type=_TYPES)
+def load(b: Builder, op: Op, address: Operand, policy: Value | None = None) -> list[Value]:
+    if argument := _whole_argument(op, address):
+        return [argument]
+    pointer = pointer_to(op, address, op["space"])
+    type = vector_of(int(op["vec"][1:]), op.type.ir) if "vec" in op else op.type.ir
+    bits = bits_of(type)
+    strong = _ordering(op, pointer)
+    if "nc" in op and (op["space"] != "global" or "order" in op):
+        raise op.error(".nc goes with .global, and with no memory order")
+    if strong and bits <= 64:
+        return b.unpack(
+            b.bitcast(atomic_load(b, f"i{bits}", pointer, *strong, op["order"] == "volatile"), type)
+        )
+    if "nc" in op or pointer.type == CONSTANT:
+        return b.unpack(b.load(type, pointer, bits // 8, ", !invariant.load !{}"))
+    # LLVM has no wider atomic. Its volatile bypasses the caches, as programs expect of .cg and .cv too.
+    if strong or (op["cache"] in ("cg", "cv") and pointer.type not in (SHARED, LOCAL)):
+        value = b.emit(type, f"load volatile {type}, {pointer}, align {bits // 8}")
+        if strong and strong[0] == "acquire":
+            fence(b, *strong)
+        return b.unpack(value)
+    return b.unpack(b.load(type, pointer, bits // 8))
+
+
+def _store(b: Builder, op: Op, pointer: Value, parts: list[Value]) -> None:
+    same = all(part.type == parts[0].type for part in parts) and parts[0].type in ("half", "float", "double")
+    value = b.pack(parts if same else [b.bitcast(part, op.type.ir) for part in parts])
+    strong = _ordering(op, pointer)
+    if not strong:
+        b.store(value, pointer, value.bits // 8)
+    elif value.bits <= 64:
+        atomic_store(b, b.as_integer(value), pointer, *strong, op["order"] == "volatile")
+    else:
+        if strong[0] == "release":
+            fence(b, *strong)
+        b.do(f"store volatile {value}, {pointer}, align {value.bits // 8}")
+
+
+@rule(
+    "st{.mmio}{.order}{.scope}{.space}{.cache}" + _HINT_SLOTS + "{.vec}.type",
+    "a:raw, b:raw, policy:b64?",
+    _STORE,
+    order="weak volatile relaxed release",
+    scope=SCOPE_WORDS,
+    space=f"global local param param::func {SHARED_WORDS}",
+    cache="wb cg cs wt",
+    vec=_VECTORS,
+    type=_TYPES,
+    **_HINTS,
+)
+def store(b: Builder, op: Op, address: Operand, source: Operand, policy: Value | None) -> None:
+    pointer = pointer_to(op, address, op["space"])
+    if pointer.type == CONSTANT:
+        raise op.error("constants and a kernel's parameters cannot be written", address)
+    items = op.items(source, int(op["vec"][1:] or 1))
+    if any(isinstance(item, model.Sink) for item in items):
+        for index, item in enumerate(items):
+            if not isinstance(item, model.Sink):
+                _store(b, op, b.offset(pointer, index * op.type.size), [op.read(item, op.type, True, True)])
+    else:
+        _store(b, op, pointer, [op.read(item, op.type, True, True) for item in items])
+
+
+@rule("st.bulk{.weak}{.space}", "a:raw, size:u64, zero:u64", _STORE, space="shared::cta")
+def clear(b: Builder, op: Op, address: Operand, size: Value, zero: Value) -> None:
+    if zero.const != 0:
+        raise op.error("st.bulk can only store zero", op.operands[2])
+    b.intrinsic("memset", "void", pointer_to(op, address, op["space"]), const("i8", 0), size, const("i1", 0))
+
+
+def _read_part(b: Builder, source: Value, type: str, count: Value) -> Value:
+    """The first `count` bytes at `source`, then zeros. Nothing past them is read."""
+    size = bits_of(type) // 8
+    data = Cell(b, const(type, 0))
+    with b.when(b.icmp("uge", count, size)):
+        data.set(b.load(type, source, size))
+    with b.when(b.icmp("ult", b.sub(count, 1), size - 1)):
+        whole = f"i{8 * size}"
+        left, gathered = Cell(b, count), Cell(b, const(whole, 0))
+        with b.loop() as done:
+            index = b.sub(left.get(), 1)
+            byte = b.load("i8", b.offset(source, b.resize(index, 64)), 1)
+            gathered.set(b.or_(b.shl(gathered.get(), 8), b.resize(byte, 8 * size)))
+            left.set(index)
+            b.leave_if(b.icmp("eq", index, 0), done)
+        data.set(b.bitcast(gathered.get(), type))
+    return data.get()
+
+
+@rule(
+    "cp.async.cache.to.global{.L2::cache_hint}{.prefetch}",
+    "to:raw, from:raw, size:u32, valid:raw?, policy:raw?",
+    _LOAD | _STORE,
+    cache="ca cg",
+    to="shared shared::cta",
+    prefetch=_PREFETCH,
+)
+def copy(b: Builder, op: Op, to: Operand, source: Operand, size: Value, *rest: Operand | None) -> None:
+    """The copy is done at once, which is one of the timings that PTX allows."""
+    if size.const not in ((4, 8, 16) if op["cache"] == "ca" else (16,)):
+        raise op.error("cp.async copies 16 bytes, or with .ca also 4 or 8", op.operands[2])
+    assert size.const
+    extra = [operand for operand in rest if operand is not None]
+    if "L2::cache_hint" in op and extra:
+        op.read(extra.pop(), TYPES["b64"])
+    if len(extra) > 1:
+        raise op.error("a cache policy needs .L2::cache_hint", extra[1])
+    count = size
+    if extra and any(
+        isinstance(leaf, model.Register) and leaf.type is PRED for leaf in model.leaves(extra[0])
+    ):
+        count = b.select(op.read(extra[0], PRED), 0, size)
+    elif extra:
+        count = op.read(extra[0], U32)
+    type, origin = vector_of(size.const // 4, "i32"), pointer_to(op, source, "global")
+    data = (
+        b.load(type, origin, size.const) if count.const == size.const else _read_part(b, origin, type, count)
+    )
+    b.store(data, pointer_to(op, to, "shared"), size.const)
+
+
+@rule("cp.async.commit_group")
+@rule("cp.async.wait_all")
+@rule("cp.async.wait_group", "groups:u32")
+def wait_for_copies(b: Builder, op: Op, groups: Value | None = None) -> None:
+    """The copies are done already."""
