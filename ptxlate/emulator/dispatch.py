@@ -80,7 +80,7 @@ class Dispatch:
         return np.frombuffer(packet, np.uint8)
 
     def batches(self, launch: Launch, user_values: dict[str, int]) -> Iterator[Waves]:
-        """The grid, a few work-groups at a time. `user_values` has the addresses that a kernel may ask for."""
+        """The grid, a few work-groups at a time. `user_values` has addresses that a kernel may ask for."""
         lanes = self.waves_per_block * self.gpu.wave_size
         memory = self.lds_bytes + lanes * self.scratch_bytes
         step = max(1, min(_BATCH_LANES // lanes, _BATCH_BYTES // max(1, memory)))

@@ -43,10 +43,8 @@ class Image:
         symbol = relocation.symbol
         if symbol and not symbol.defined:
             raise PtxlateError(f"the code object uses {symbol.name!r}, which it does not define")
-        if relocation.kind == "RELATIVE64":
-            target = self.base
-        else:
-            target = self.base + symbol.address if symbol else 0
+        address = self.base + symbol.address if symbol else 0
+        target = self.base if relocation.kind == "RELATIVE64" else address
         size, part = _RELOCATIONS[relocation.kind]
         return (part(target + relocation.addend) % (1 << 8 * size)).to_bytes(size, "little")
 

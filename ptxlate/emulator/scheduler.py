@@ -56,7 +56,7 @@ class Scheduler:
             for waves, _ in resting:
                 self._make_ready(waves)
         if self._resting:
-            raise self._stop(self._resting[0][0], "deadlock: this loop waits for what no other wave will do")
+            raise self._stop(self._resting[0][0], "deadlock or runaway loop: no wave can ever end this loop")
         if self._waiting:
             raise self._stop(self._waiting[0], "deadlock: the barrier before this can never complete")
         for run, count in self._executed.items():

@@ -22,7 +22,7 @@ from ptxlate.emulator.memory import Memory, Store
 Scalar = int | list[int]
 
 SCC_SLOT = 128  # SCC is kept after the scalar registers
-MASK_TYPES = {32: np.dtype(np.uint32), 64: np.dtype(np.uint64)}
+_MASK_TYPES: dict[int, np.dtype[Array]] = {32: np.dtype(np.uint32), 64: np.dtype(np.uint64)}
 
 
 def collapse(values: list[int]) -> Scalar:
@@ -52,7 +52,7 @@ def join(low: int, high: int) -> int:
 def mask_to_lanes(mask: Scalar, shape: tuple[int, int]) -> Array:
     if isinstance(mask, int):
         return _uniform_lanes(mask, shape)
-    bits = np.array(mask, MASK_TYPES[shape[1]]).view(np.uint8)
+    bits = np.array(mask, _MASK_TYPES[shape[1]]).view(np.uint8)
     return np.unpackbits(bits, bitorder="little").view(bool).reshape(shape)
 
 
@@ -62,7 +62,7 @@ def _uniform_lanes(mask: int, shape: tuple[int, int]) -> Array:
 
 
 def lanes_to_mask(lanes: Array) -> Scalar:
-    return collapse(np.packbits(lanes, bitorder="little").view(MASK_TYPES[lanes.shape[1]]).tolist())
+    return collapse(np.packbits(lanes, bitorder="little").view(_MASK_TYPES[lanes.shape[1]]).tolist())
 
 
 NEAREST, UP, DOWN, TOWARD_ZERO = range(4)

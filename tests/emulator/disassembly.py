@@ -22,7 +22,6 @@ _UNWRITTEN = {"vcc", "vcc_lo", "exec", "exec_lo"}  # some instructions use these
 
 
 def _constants(text):
-    text = re.sub(r"0xffff(?=[89a-f]\w{3}\b)", "0x", text)  # it shows only 16 bits of a 16-bit literal
     found = _CONSTANT.findall(_BRACKETED.sub("", text))
     return {abs(round(float(number), 6)) if "." in number else _magnitude(int(number, 0)) for number in found}
 
@@ -35,8 +34,8 @@ def _magnitude(number):
 def _modifiers(text):
     """The fields that the disassembler spells out, under the names of Instruction's."""
     fields = {"clamp": " clamp" in text}
-    if offset := re.search(r" offset:(-?\d+)", text):
-        fields["immediate"] = int(offset[1])
+    if offset := re.search(r" offset:(-?\d\w*)", text):
+        fields["immediate"] = int(offset[1], 0)
     if offsets := re.findall(r" offset([01]):(\d+)", text):
         fields["immediate"] = sum(int(value) << 8 * int(n) for n, value in offsets)
     for written, field in (("neg_lo", "neg"), ("neg_hi", "neg_hi")):
@@ -61,7 +60,13 @@ def _difference(instruction, step, mnemonic, operands, size):
     if mine != theirs or not set(_HALF.findall(operands)) <= set(_HALF.findall(ours)) | _whole(ours):
         return "registers"
     has_constants = instruction.encoding.startswith(("VOP", "SOP1", "SOP2")) and "(" not in operands
-    if has_constants and _constants(ours) != _constants(operands):
+    # Of a 16-bit operand's literal, the disassembler shows only the half that is used.
+    halved = ours.replace(hex(instruction.literal), hex(instruction.literal & 0xFFFF))
+    if has_constants and _constants(operands) not in (
+        _constants(ours),
+        _constants(halved),
+        _constants(f"{ours} {halved}"),
+    ):
         return "constants"
     if any(getattr(instruction, field) != value for field, value in _modifiers(operands).items()):
         return "modifiers"
@@ -95,7 +100,9 @@ def disagreements(data):
             wrong.append(f"{mnemonic}{operands}: {fault.cause}")
             continue
         difference = _difference(instruction, step, mnemonic, operands, 4 * len(words.split()))
-        if symbol in code.symbols and step.target != code.symbols[symbol].address + int(offset or "0", 16):
+        if symbol in code.symbols and step.target % 2**64 != code.symbols[symbol].address + int(
+            offset or "0", 16
+        ):
             difference = "target"
         if difference:
             wrong.append(f"{mnemonic}{operands}: {difference} of {step.text}")

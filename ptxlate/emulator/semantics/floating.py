@@ -56,7 +56,7 @@ def _ordered(value: Array) -> Array:
 
 def extreme(a: Array, b: Array, largest: bool, nans: str) -> Array:
     """The larger or smaller. `nans` says which NaNs beat a number: "none", "signalling" or "all"."""
-    chosen = np.where((_ordered(a) > _ordered(b)) == largest, a, b)
+    chosen: Array = np.where((_ordered(a) > _ordered(b)) == largest, a, b)
     a_nan, b_nan = np.isnan(a), np.isnan(b)
     if not (a_nan.any() or b_nan.any()):
         return chosen

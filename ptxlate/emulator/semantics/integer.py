@@ -157,7 +157,7 @@ def _permute(high: Array, low: Array, selector: Array) -> Array:
 
 def _permute_alike(high: Array, low: Array, selector: int) -> Array:
     """The usual case, of one selector for all lanes, in far fewer steps."""
-    result = np.zeros((1, 1), np.uint32)
+    result: Array = np.zeros((1, 1), np.uint32)
     for place, choice in enumerate(selector.to_bytes(4, "little")):
         if choice < 8:
             result = result | ((low, high)[choice // 4] >> choice % 4 * 8 & 255) << 8 * place

@@ -53,7 +53,9 @@ def shape_of(name: str) -> Shape | None:
 @binds_family
 def _matrix_products(name: str) -> Binder | None:
     shape = shape_of(name)
-    return shape and partial(_bind, shape=shape)
+    if shape is None:
+        return None
+    return partial(_bind, shape=shape)
 
 
 def _values(operands: Operands, data: Array, type: str, signed: bool) -> Array:

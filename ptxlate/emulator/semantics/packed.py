@@ -50,7 +50,9 @@ def _halves(operands: Operands) -> tuple[Operands, Operands]:
 @binds_family
 def _packed(name: str) -> Binder | None:
     found = OPERATIONS.get(canonical(name.replace("v_pk_", "v_"))) if name.startswith("v_pk_") else None
-    return found and partial(_bind_word_pairs if name.endswith("32") else _bind_half_pairs, operation=found)
+    if found is None:
+        return None
+    return partial(_bind_word_pairs if name.endswith("32") else _bind_half_pairs, operation=found)
 
 
 def _bind_half_pairs(operands: Operands, operation: Operation) -> Action:

@@ -104,8 +104,9 @@ def fma(mode: FloatMode, a: Array, b: Array, c: Array, scale: Array | None = Non
     if _is_plain(mode):
         total = product + addend
         result = total.astype(a.dtype)
-        # Rounding twice errs only if the first lands exactly between two results.
-        if not ((total.view(np.int64) & _BELOW_F32_HALF_ULP == 0) & (total != result)).any():
+        # Rounding twice errs only if the first is inexact, and lands just between two results.
+        tie = (total.view(np.int64) & _BELOW_F32_HALF_ULP == 0) & (total != result)
+        if not (tie.any() and (tie & ((total - product != addend) | (total - addend != product))).any()):
             return result
     return _rounded_sum(mode, product, addend, a.dtype)
 

@@ -174,7 +174,7 @@ def _scaled_and_clamped(operands: Operands, evaluate: Reader, precision: int) ->
 @binds_family
 def _compare_and_set_exec(name: str) -> Binder | None:
     comparison = OPERATIONS.get(name.replace("v_cmpx_", "v_cmp_"))
-    return comparison and partial(_bind_cmpx, comparison=comparison)
+    return partial(_bind_cmpx, comparison=comparison) if comparison else None
 
 
 def _bind_cmpx(operands: Operands, comparison: Operation) -> Action:
@@ -195,9 +195,9 @@ def _scalar_float(name: str) -> Binder | None:
     if not (name.startswith(("s_", "v_s_")) and {"f16", "f32"} & set(name.split("_"))):
         return None
     found = OPERATIONS.get("v_" + name.removeprefix("v_").removeprefix("s_"))
-    return found and partial(
-        _bind_scalar_compare if found.result == "mask" else bind_operation, operation=found
-    )
+    if found is None:
+        return None
+    return partial(_bind_scalar_compare if found.result == "mask" else bind_operation, operation=found)
 
 
 def _bind_scalar_compare(operands: Operands, operation: Operation) -> Action:
