@@ -33,5 +33,5 @@ def test_golden(case):
 
 
 def test_nothing_is_left_without_a_case():
-    assert set(FOLDER.glob("*.ptx")) == {case.ptx for case in CASES}
+    assert set(FOLDER.glob("*.ptx")) == {path for case in CASES for path in case.ptx}
     assert set(golden_path(CASES[0]).parent.glob("*.ll")) <= {golden_path(case) for case in TRANSLATED}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ptxlate.build.files import write_output
 from ptxlate.cases.elements import Bits, Element
 from ptxlate.errors import PtxlateError
 
@@ -87,7 +90,7 @@ class Launch:
 @dataclass(frozen=True)
 class Case:
     path: Path  # of its .toml
-    ptx: Path
+    ptx: tuple[Path, ...]
     launch: Launch
     error: str | None = None  # a part of the error that it must raise, in place of results
 
@@ -109,3 +112,16 @@ def load_array(path: Path) -> NDArray[Any]:
     except Exception as error:  # NumPy lets its header parser's errors through, of many types
         raise PtxlateError(f"{path} is no .npy file of numbers: {error}") from None
     return np.asarray(array, array.dtype.newbyteorder("="), order="C")
+
+
+def save_array(path: Path, array: NDArray[Any]) -> None:
+    contents = io.BytesIO()
+    np.save(contents, array)
+    write_file(path, contents.getvalue())
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Write a file, and any folders that it needs."""
+    with suppress(OSError):  # the write then fails, and says why
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_output(path, data)

@@ -63,15 +63,15 @@ def _case(path: Path, table: Table) -> Case:
         isinstance(a, BufferArgument) and a.expected is not None for a in arguments
     ):
         raise PtxlateError("it checks nothing: give a buffer an `expect`, or the case an `error`")
-    grid, block = (_get(table, key, int | list, 1) for key in ("grid", "block"))
     launch = Launch(
         _get(table, "kernel", str, None),
-        tuple(grid) if isinstance(grid, list) else (grid,),
-        tuple(block) if isinstance(block, list) else (block,),
+        _listed(table, "grid", int, 1),
+        _listed(table, "block", int, 1),
         _get(table, "shared", int, 0),
         tuple(arguments),
     )
-    return Case(path, path.parent / _get(table, "ptx", str, path.stem + ".ptx"), launch, error_text or None)
+    names = _listed(table, "ptx", str, f"{path.stem}.ptx")
+    return Case(path, tuple(path.parent / name for name in names), launch, error_text or None)
 
 
 def _argument(table: object, folder: Path) -> Argument:
@@ -125,6 +125,14 @@ def _get(table: Table, key: str, kind: Any, default: object) -> Any:
     if key in table and not isinstance(table[key], kind):
         raise PtxlateError(f"`{key}` must be {getattr(kind, '__name__', kind)}, not {table[key]!r}")
     return table.get(key, default)
+
+
+def _listed(table: Table, key: str, kind: type, default: object) -> tuple[Any, ...]:
+    """A value that may be one item or a list of them."""
+    given = table.get(key, default)
+    return tuple(
+        _get({key: item}, key, kind, None) for item in (given if isinstance(given, list) else [given])
+    )
 
 
 def _only(table: Table, known: Iterable[str]) -> None:

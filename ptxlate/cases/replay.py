@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ptxlate
+from ptxlate.build.files import write_output
 from ptxlate.cases.case import BufferArgument, Case
 from ptxlate.cases.compare import differences
 from ptxlate.errors import PtxlateError, SourceError
@@ -66,10 +67,7 @@ def check_golden(case: Case) -> list[str]:
 
 def update_golden(case: Case) -> None:
     path, today = golden_path(case), _translation(case)
-    try:
-        path.write_text(today, encoding="utf-8")
-    except OSError as error:
-        raise PtxlateError(f"cannot write {path}: {error.strerror}") from None
+    write_output(path, today.encode())
 
 
 def _translation(case: Case) -> str:

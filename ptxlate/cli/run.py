@@ -8,10 +8,9 @@ from typing import Any
 import click
 import numpy as np
 
-from ptxlate.cases.case import BufferArgument, Launch
+from ptxlate.cases.case import BufferArgument, Launch, save_array
 from ptxlate.cases.elements import Bits, Element
 from ptxlate.cli.launching import ARGUMENT_HELP, device_option, launch_options
-from ptxlate.errors import PtxlateError
 from ptxlate.runtime import open_device
 
 _SHOWN = 256  # elements of a buffer
@@ -45,7 +44,9 @@ def command(
             continue
         element, bits = argument.element, results[index]
         if save:
-            _save(save / f"arg{index}.npy", element.typed(bits))
+            path = save / f"arg{index}.npy"
+            save_array(path, element.typed(bits))
+            click.echo(path)
         elif np.array_equal(bits, argument.initial) and bits.any():
             click.echo(f"arg{index} {element.name}[{bits.size}]: unchanged")
         else:
@@ -55,12 +56,3 @@ def command(
 def _text(element: Element, bits: Bits, hexadecimal: bool) -> str:
     shown = " ".join(map(element.hexadecimal if hexadecimal else element.text, bits[:_SHOWN]))
     return shown + (" ... (--save writes them all)" if bits.size > _SHOWN else "")
-
-
-def _save(path: Path, array: Bits) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(path, array)
-    except OSError as error:
-        raise PtxlateError(f"cannot write {path}: {error.strerror}") from None
-    click.echo(path)

@@ -24,12 +24,17 @@ def command(paths: tuple[Path, ...], device_name: str | None, update: bool) -> N
     PATH is a case or a folder of cases; by default, tests/ptx.
     """
     files = [file for path in paths or (Path("tests/ptx"),) for file in find_cases(path)]
+    run_cases({file: str(file.with_suffix("")) for file in files}, device_name, update)
+
+
+def run_cases(files: dict[Path, str], device_name: str | None, update: bool = False) -> None:
+    """Report on each case under its label, and exit with status 1 if any fails."""
     failed = 0
     with open_device(device_name) as device:
-        for file in files:
+        for file, label in files.items():
             problems = _problems(file, device, update)
             failed += bool(problems)
-            click.echo(f"{'FAIL' if problems else 'ok  '} {file.with_suffix('')}")
+            click.echo(f"{'FAIL' if problems else 'ok  '} {label}")
             for line in problems:
                 click.echo(f"     {line}")
         click.echo(f"{len(files) - failed} of {len(files)} cases pass on {device}")

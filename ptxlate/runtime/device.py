@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ptxlate.codeobject.elf import is_amdgpu
 from ptxlate.errors import PtxlateError
 from ptxlate.runtime.context import Context, whole_number
+from ptxlate.runtime.cuda_loader import CudaLoader
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, AmdDriver, Driver, Region
+from ptxlate.runtime.drivers.cuda_library import Cuda
 from ptxlate.runtime.loaders import CodeObjectLoader, Loader, TranslatingLoader
 from ptxlate.runtime.memory import MAX_BYTES, Allocation, Buffer, PinnedMemory, Shape, layout
 from ptxlate.runtime.module import Module
@@ -74,9 +76,7 @@ class Device:
             return CodeObjectLoader(self._context, self._driver, code)
         if code is not None:
             raise PtxlateError(f"{self.name} runs the original PTX, not an AMD code object")
-        from ptxlate.runtime.drivers.cuda_loader import CudaLoader
-
-        return CudaLoader(self._context, source)
+        return CudaLoader(self._context, Cuda(self._driver.index), source)
 
     def stream(self) -> Stream:
         self._context.require_open()

@@ -22,7 +22,7 @@ def dimensions(what: str, given: Any, limits: Dim3) -> Dim3:
     """A grid or a block, given as one to three numbers."""
     try:
         sizes = given if type(given) is tuple else tuple(given) if hasattr(given, "__len__") else (given,)
-        x, y, z = map(operator.index, sizes + (1, 1)[: 3 - len(sizes)] if len(sizes) < 3 else sizes)
+        x, y, z = map(operator.index, sizes + (1, 1)[: max(3 - len(sizes), 0)])
     except (TypeError, ValueError):
         raise PtxlateError(f"the {what} must be one to three whole numbers, not {given!r}") from None
     if not (0 < x <= limits[0] and 0 < y <= limits[1] and 0 < z <= limits[2]):

@@ -12,7 +12,8 @@ from ptxlate import build
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Options, Parameter, Variable
-from ptxlate.runtime import limits, output
+from ptxlate.ptx.program import OUTPUT_VARIABLE
+from ptxlate.runtime import limits
 from ptxlate.runtime.context import Context
 from ptxlate.runtime.drivers.base import ALIGNMENT, DEFAULT_STREAM, AmdDriver, Handle, Region
 from ptxlate.runtime.memory import Allocation, upload
@@ -57,8 +58,8 @@ class CodeObjectLoader:
         self._image = driver.load(data)
         context.own(self, driver.unload, self._image)
         self.kernel_names = tuple(self._kernels)
-        if output.SYMBOL in self._variables:
-            upload(context, self.variable(output.SYMBOL).address, context.output.descriptor())
+        if OUTPUT_VARIABLE in self._variables:
+            upload(context, self.variable(OUTPUT_VARIABLE).address, context.output.descriptor())
 
     def find_kernel(self, name: str) -> str:
         if name in self._kernels:
@@ -120,15 +121,9 @@ class TranslatingLoader:
         return self._general[kernel]
 
     def variable(self, name: str) -> Region:
-        wanted = self._program.variable(name)
-        reached, queue = {wanted.symbol: wanted}, [wanted]
-        while queue:
-            for _, symbol, _ in queue.pop().pointers:
-                if symbol not in reached and symbol not in self._addresses:
-                    reached[symbol] = self._program.variable(symbol)
-                    queue.append(reached[symbol])
-        self._place(list(reached.values()))
-        return Region(self._addresses[wanted.symbol], wanted.size)
+        variable = self._program.variable(name)
+        self._place(self._program.variable_and_targets(variable.symbol))
+        return Region(self._addresses[variable.symbol], variable.size)
 
     def _build(self, kernel: str, options: Options) -> Function:
         built = build.build_kernel(self._program, kernel, options)
@@ -156,7 +151,7 @@ class TranslatingLoader:
         return allocation.address + -allocation.address % variable.align
 
     def _contents(self, variable: Variable, addresses: dict[str, int]) -> bytes:
-        if variable.symbol == output.SYMBOL:
+        if variable.symbol == OUTPUT_VARIABLE:
             return self._context.output.descriptor()
         end = max((offset + 8 for offset, _, _ in variable.pointers), default=0)
         data = bytearray(variable.data.ljust(end, b"\0"))

@@ -17,10 +17,9 @@ from ptxlate.errors import PtxlateError
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, Driver, Region
 from ptxlate.runtime.printf import format_record
 
-SYMBOL = "__ptxlate_output"
 CAPACITY = 8 << 20
 
-_DESCRIPTOR = struct.Struct("<QQQ")  # the variable SYMBOL: address of the records, capacity, counter
+_DESCRIPTOR = struct.Struct("<QQQ")  # a module's variable: address of the records, capacity, counter
 _HEADER = struct.Struct("<II")  # of a record: its size, this header included, and its kind
 _OVERFLOW_FLAG = 8  # bytes before the first record; set by a thread that found no room
 _PRINTF, _ASSERTION = 1, 2  # a record whose kind is still 0 was cut short by a trap
@@ -35,7 +34,7 @@ class Output:
         self.lock = threading.RLock()  # held to launch, so that no kernel starts while the records are read
 
     def descriptor(self) -> bytes:
-        """The contents for a module's variable SYMBOL."""
+        """The contents for the variable by which a module's code finds the records."""
         with self.lock:
             if not self._records:
                 self._counter = self._driver.allocate(8)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ctypes
 
-import numpy as np
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
 from ptxlate.errors import PtxlateError
 from ptxlate.runtime.blas.calls import DATA_TYPES
-from ptxlate.runtime.blas.vendor import Argument, Constant, VendorBlas, Wide
+from ptxlate.runtime.blas.vendor import Argument, VendorBlas, Wide, c_argument
 from ptxlate.runtime.drivers.cuda_library import Cuda
 
 _CONSTANTS = {
@@ -50,14 +49,6 @@ class CuBlas(VendorBlas):
     def _call(self, function: str, *arguments: Argument) -> None:
         name = f"cublas{function}{'' if function.endswith('Ex') else '_v2'}"
         with self._cuda.current():
-            status = getattr(self._library, name)(*map(_convert, arguments))
+            status = getattr(self._library, name)(*(c_argument(one, _CONSTANTS) for one in arguments))
         if status:
             raise PtxlateError(f"{name} failed with {self._library.cublasGetStatusName(status).decode()}")
-
-
-def _convert(argument: Argument) -> object:
-    if isinstance(argument, Constant):
-        return _CONSTANTS[argument.name]
-    if isinstance(argument, Wide):
-        return ctypes.c_uint64(argument.value)
-    return argument.tobytes() if isinstance(argument, np.generic) else argument

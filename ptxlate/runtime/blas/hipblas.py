@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import ctypes
+
 import numpy as np
 
 from ptxlate.errors import PtxlateError
-from ptxlate.runtime.blas.vendor import Argument, Constant, VendorBlas, Wide
+from ptxlate.runtime.blas.vendor import Argument, Constant, VendorBlas, Wide, c_argument
 from ptxlate.runtime.drivers.hip_library import Hip, library_path
 
 
 class HipBlas(VendorBlas):
     def __init__(self, hip: Hip) -> None:
         super().__init__()
-        library_path("hipblas")
-        from rocm.bindings import hipblas
-
-        # ROCm 6 gives the `Ex` functions other enumerations, and has ROCm 7's under this name.
-        if hipblas.has_symbol("hipblasGemmEx_v2"):
-            raise PtxlateError("this hipBLAS is ROCm 6's; hip-python's bindings need that of ROCm 7 or later")
+        self._library = ctypes.CDLL(library_path("hipblas"))
+        try:
+            from rocm.bindings import hipblas
+        except ImportError:
+            raise PtxlateError("BLAS on an AMD GPU needs hip-python[libraries]") from None
         self._hip = hip
         self._api = hipblas
         enumerations = (
@@ -32,7 +33,14 @@ class HipBlas(VendorBlas):
         return int(self._hip.call(self._api.hipblasCreate)[0])
 
     def _call(self, function: str, *arguments: Argument) -> None:
-        self._hip.call(getattr(self._api, f"hipblas{function}"), *map(self._convert, arguments))
+        name = f"hipblas{function}"
+        # In ROCm 6 the `Ex` functions take other enumerations than the bindings pass.
+        # Today's forms are there under another name, which the bindings do not know.
+        if (of_rocm_6 := getattr(self._library, f"{name}_v2", None)) is not None:
+            of_rocm_6.restype = lambda status: (self._api.hipblasStatus_t(status),)
+            self._hip.call(of_rocm_6, *(c_argument(one, self._constants) for one in arguments))
+        else:
+            self._hip.call(getattr(self._api, name), *map(self._convert, arguments))
 
     def _convert(self, argument: Argument) -> object:
         if isinstance(argument, Constant):

@@ -90,9 +90,6 @@ def _syrk(call: Syrk, a: Array, c: Array) -> None:
 
 def _trsm(call: Trsm, a: Array, b: Array) -> None:
     """Substitution, on views that turn every form into a lower triangle on the left."""
-    if call.alpha == 0:
-        b[:] = 0
-        return
     transposed = (call.trans != "N") != (call.side == "R")
     a, b = a.T if transposed else a, b.T if call.side == "R" else b
     if (call.uplo == "U") != transposed:

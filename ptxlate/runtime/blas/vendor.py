@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +59,15 @@ class VendorBlas(ABC):
     def close(self) -> None:
         while self._handles:
             self._call("Destroy", Wide(self._handles.popitem()[1]))
+
+
+def c_argument(argument: Argument, constants: Mapping[str, int]) -> object:
+    """`argument` as ctypes takes it."""
+    if isinstance(argument, Constant):
+        return int(constants[argument.name])
+    if isinstance(argument, Wide):
+        return ctypes.c_uint64(argument.value)
+    return argument.tobytes() if isinstance(argument, np.generic) else argument
 
 
 def _operation(letter: str) -> Constant:

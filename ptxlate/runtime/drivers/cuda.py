@@ -20,7 +20,7 @@ class CudaDriver(Driver):
     memory_kind = MemoryKind.CUDA
 
     def __init__(self, index: int) -> None:
-        self.cuda = cuda = Cuda(index)
+        self._cuda = cuda = Cuda(index)
         self._api = cuda.api
         self._call = cuda.call
         self.index = index
@@ -105,4 +105,4 @@ class CudaDriver(Driver):
     def open_blas(self) -> Library:
         from ptxlate.runtime.blas.cublas import CuBlas
 
-        return CuBlas(self.cuda)
+        return CuBlas(self._cuda)

@@ -44,7 +44,7 @@ class Cuda:
             return self._checked(function, *arguments, tolerate=tolerate)
 
     def attribute(self, name: str) -> int:
-        attribute = self.api.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+        attribute = getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(self._checked(self.api.cuDeviceGetAttribute, attribute, self.device)[0])
 
     def _checked(self, function: Any, *arguments: object, tolerate: int = 0) -> list[Any]:
@@ -54,7 +54,7 @@ class Cuda:
             reason = str(error).strip().partition("\n")[0]
             raise PtxlateError(f"cuda:{self.index}: {function.__name__} failed: {reason}") from None
         if not status:
-            return results
+            return list(results)
         if status == tolerate:
             return [status]
         raise PtxlateError(f"cuda:{self.index}: {function.__name__} failed with {status.name}")

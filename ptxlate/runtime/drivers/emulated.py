@@ -16,9 +16,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ptxlate.emulator import Counts, Machine
+from ptxlate.emulator.arrays import Array
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3
 from ptxlate.runtime.drivers.base import AmdDriver, Handle, MemoryKind, Properties, Region
@@ -60,9 +60,9 @@ class EmulatedDriver(AmdDriver):
         with self._exclusive():
             self._releases.append(action)
 
-    def _bytes(self, region: Region) -> NDArray[np.uint8]:
+    def _bytes(self, region: Region) -> Array:
         if region.pageable:
-            return np.frombuffer((ctypes.c_char * region.nbytes).from_address(region.address), np.uint8)
+            return np.ctypeslib.as_array((ctypes.c_uint8 * region.nbytes).from_address(region.address))
         return self._machine.memory.view(region.address, region.nbytes)
 
     def allocate(self, size: int) -> int:
@@ -93,9 +93,9 @@ class EmulatedDriver(AmdDriver):
     @contextmanager
     def borrowing(self, regions: Sequence[Region]) -> Iterator[None]:
         with self._exclusive(), ExitStack() as attached:
-            for start, end in _without_overlaps(regions):
-                self._machine.memory.attach(start, end - start)
-                attached.callback(self._machine.memory.detach, start, end - start)
+            for address, size, _ in regions:
+                self._machine.memory.attach(address, size)
+                attached.callback(self._machine.memory.detach, address, size)
             yield
 
     def copy(self, to: Region, source: Region, stream: int) -> None:
@@ -105,7 +105,7 @@ class EmulatedDriver(AmdDriver):
     def copy_2d(
         self, to: Region, to_pitch: int, source: Region, source_pitch: int, width: int, rows: int, stream: int
     ) -> None:
-        def pitched(region: Region, pitch: int) -> NDArray[np.uint8]:
+        def pitched(region: Region, pitch: int) -> Array:
             return np.ndarray((rows, width), np.uint8, self._bytes(region), strides=(pitch, 1))
 
         with self._exclusive():
@@ -171,14 +171,3 @@ class EmulatedDriver(AmdDriver):
         from ptxlate.runtime.blas.reference import NumpyBlas
 
         return NumpyBlas(self._machine.memory.view)  # it runs inside `borrowing`
-
-
-def _without_overlaps(regions: Sequence[Region]) -> list[tuple[int, int]]:
-    """The start and end of each stretch of memory that `regions` cover: arguments may alias."""
-    stretches: list[tuple[int, int]] = []
-    for start, size, _ in sorted(regions):
-        if stretches and start < stretches[-1][1]:
-            stretches[-1] = stretches[-1][0], max(stretches[-1][1], start + size)
-        elif size:
-            stretches.append((start, start + size))
-    return stretches

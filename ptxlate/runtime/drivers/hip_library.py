@@ -39,7 +39,7 @@ class Hip:
 
         self.api: Any = hip
         self.index = index
-        status, count = hip.hipGetDeviceCount()
+        status, count = self.api.hipGetDeviceCount()
         if status or not count:
             raise PtxlateError(f"HIP finds no AMD GPU ({status.name}). {_WAY_OUT}")
         if index >= count:
@@ -69,7 +69,7 @@ class Hip:
         except (RuntimeError, ValueError) as error:  # a library, symbol or status that the bindings lack
             raise PtxlateError(f"hip:{self.index}: {function.__name__} failed: {error}") from None
         if not status:
-            return results
+            return list(results)
         if status == tolerate:
             return [status]
         raise self._failure(function, status)

@@ -1,0 +1,71 @@
+"""The stand-in's hipBLAS. The numbers of the enumerations are those of hipBLAS's header."""
+
+import ctypes
+from functools import partialmethod
+
+import numpy as np
+
+from ptxlate.runtime.blas.calls import DATA_TYPES, GEMM_TYPES, Gemm, Matrix, Syrk, Trsm
+from ptxlate.runtime.blas.reference import NumpyBlas
+
+OPERATIONS = {111: "N", 112: "T", 113: "C"}
+TRIANGLES, DIAGONALS, SIDES = {121: "U", 122: "L"}, {131: "N", 132: "U"}, {141: "L", 142: "R"}
+TYPES = {0: "f32", 1: "f64", 2: "f16", 3: "s8", 4: "c32", 5: "c64", 10: "s32", 14: "bf16"}
+COMPUTE_TYPES = {0: "f16", 2: "f32", 7: "f64", 9: "s32"}
+GEMM_DEFAULT = 160
+
+
+def scalar(address, kind):
+    dtype = np.dtype(DATA_TYPES[kind].storage)
+    return np.frombuffer(ctypes.string_at(address, dtype.itemsize), dtype)[0]
+
+
+def matrix(address, kind, rows, columns, leading, operation="N", stride=0):
+    return Matrix(address, kind, *((rows, columns) if operation == "N" else (columns, rows)), leading, stride)
+
+
+class BlasCalls:
+    def hipblasCreate(self, call):
+        self.keep(call.handle, {"stream": 0})
+
+    def hipblasDestroy(self, call):
+        self.hipDeviceSynchronize()
+        del self.objects[call.handle]
+
+    def hipblasSetStream(self, call):
+        self.find(call.handle)["stream"] = call.streamId
+
+    def submit(self, call, work):
+        self.queue(self.find(call.handle)["stream"], lambda: NumpyBlas(self.machine.memory.view).run(work, 0))
+
+    def gemm(self, call, tables=False):
+        assert call.algo == GEMM_DEFAULT
+        transa, transb, compute = (
+            OPERATIONS[call.transA],
+            OPERATIONS[call.transB],
+            COMPUTE_TYPES[call.computeType],
+        )
+        strides = [getattr(call, f"stride{name}", 0) for name in "ABC"]
+        a = matrix(call.A, TYPES[call.aType], call.m, call.k, call.lda, transa, strides[0])
+        b = matrix(call.B, TYPES[call.bType], call.k, call.n, call.ldb, transb, strides[1])
+        c = matrix(call.C, TYPES[call.cType], call.m, call.n, call.ldc, "N", strides[2])
+        alpha, beta = (scalar(at, GEMM_TYPES[a.type, c.type, compute]) for at in (call.alpha, call.beta))
+        batch = getattr(call, "batchCount", 1)
+        self.submit(call, Gemm(transa, transb, alpha, a, b, beta, c, compute, batch, tables))
+
+    def syrk(self, kind, call):
+        trans, alpha, beta = OPERATIONS[call.transA], scalar(call.alpha, kind), scalar(call.beta, kind)
+        a = matrix(call.AP, kind, call.n, call.k, call.lda, trans)
+        c = matrix(call.CP, kind, call.n, call.n, call.ldc)
+        self.submit(call, Syrk(TRIANGLES[call.uplo], trans, alpha, a, beta, c))
+
+    def trsm(self, kind, call):
+        form = SIDES[call.side], TRIANGLES[call.uplo], OPERATIONS[call.transA], DIAGONALS[call.diag]
+        order = call.m if form[0] == "L" else call.n
+        a, b = matrix(call.AP, kind, order, order, call.lda), matrix(call.BP, kind, call.m, call.n, call.ldb)
+        self.submit(call, Trsm(*form, scalar(call.alpha, kind), a, b))
+
+    hipblasGemmEx = hipblasGemmStridedBatchedEx = gemm
+    hipblasGemmBatchedEx = partialmethod(gemm, tables=True)
+    hipblasSsyrk, hipblasDsyrk = partialmethod(syrk, "f32"), partialmethod(syrk, "f64")
+    hipblasStrsm, hipblasDtrsm = partialmethod(trsm, "f32"), partialmethod(trsm, "f64")

@@ -1,0 +1,101 @@
+"""What holds on HIP and on the emulator: code objects, AMD's limits and device output."""
+
+import numpy as np
+import pytest
+
+import ptxlate
+from ptxlate import PtxlateError, SourceError
+from ptxlate.runtime import output
+from tests.runtime.conftest import KERNELS
+from tests.runtime.test_device import HEADER, RAMP, refused
+
+
+def text(device, string):
+    return device.to_device(string.encode() + b"\0")
+
+
+def compiled(device, *kernels):
+    return ptxlate.compile(KERNELS, arch=device.properties.arch, kernels=kernels)
+
+
+def test_a_code_object_in_every_form(device, tmp_path):
+    code = compiled(device, "scale")
+    (tmp_path / "k.hsaco").write_bytes(code.data)
+    buffer = device.to_device(RAMP)
+    for source in (code, code.data, tmp_path / "k.hsaco"):
+        device.load(source)["scale"].launch(2, 32, buffer, 2)
+    assert np.array_equal(buffer.to_numpy(), 8 * RAMP)
+    with refused("no kernel 'add'; the code object has scale"):
+        device.load(code)["add"]
+
+
+def test_a_code_object_has_variables_and_prints(device, capsys):
+    module = device.load(compiled(device, "count", "say"))
+    module["count"].launch(1, 1)
+    module["say"].launch(1, 1, text(device, "hello"))
+    assert module.variable("counter").view(dtype=np.int32).to_numpy().tolist() == [15]
+    assert capsys.readouterr().out == "hello\n"
+
+
+def test_a_code_object_for_another_gpu(device):
+    other = "gfx1030" if device.properties.arch != "gfx1030" else "gfx1100"
+    with refused(f"the code object is for {other}"):
+        device.load(ptxlate.compile(KERNELS, arch=other, kernels=["nothing"]))
+
+
+def test_a_bad_kernel_fails_when_looked_up_and_alone(device):
+    module = device.load(HEADER + ".entry good() { ret; }\n.entry bad() { frobnicate; }")
+    module["good"].launch(1, 1)
+    with pytest.raises(SourceError, match=r":5:16: .*frobnicate"):
+        module["bad"]
+
+
+def test_a_variable_is_aligned_as_declared(device, module):
+    device.empty(1)
+    assert module.variable("aligned").address % 1024 == 0
+
+
+def test_a_required_block(device):
+    kernel = device.load(HEADER + ".entry k() .reqntid 8, 4 { ret; }")["k"]
+    kernel.launch(1, (8, 4))
+    with refused("k requires the block (8, 4, 1), not (32, 1, 1)"):
+        kernel.launch(1, 32)
+
+
+def test_too_many_threads_along_an_axis(module):
+    with refused("fewer than 2^32 threads along each axis"):
+        module["nothing"].launch(1 << 27, 32)
+
+
+def test_printf_shows_at_synchronisation(device, module, capsys):
+    module["greet"].launch(1, 2, text(device, "né"), -(2**40), 3.14159)
+    assert capsys.readouterr().out == ""
+    device.synchronize()
+    lines = [f"thread {thread}: né  | 3.14|-1099511627776|0xff|z|  -7|100%" for thread in (0, 1)]
+    assert sorted(capsys.readouterr().out.splitlines()) == lines
+    module["say"].launch(1, 1, text(device, "%d again"))
+    device.close()
+    assert capsys.readouterr().out == "%d again\n"
+
+
+def test_lost_output_is_reported(device, module, capsys, monkeypatch):
+    monkeypatch.setattr(output, "CAPACITY", 256)
+    module["say"].launch(1, 32, text(device, "0123456789"))
+    device.synchronize()
+    shown = capsys.readouterr()
+    assert shown.out == "0123456789\n" * 10  # records of 24 bytes
+    assert "device output was lost" in shown.err
+    module["say"].launch(1, 1, text(device, "room again"))
+    device.synchronize()
+    assert tuple(capsys.readouterr()) == ("room again\n", "")
+
+
+def test_a_failed_assertion(device, module, capsys):
+    """On a GPU this leaves the process unable to launch anything more, so it comes last."""
+    module["insist"].launch(1, 8, 8)
+    with pytest.raises(PtxlateError) as raised:
+        module["insist"].launch(1, 8, 7)
+        device.synchronize()
+    where = "kernels.cu:67: void insist(int): block: [0,0,0], thread: [7,0,0]"
+    assert str(raised.value).startswith(f"{where} Assertion `threadIdx.x < limit` failed.\n")
+    assert capsys.readouterr().out == "before\nbefore\n"
