@@ -15,8 +15,10 @@ pytestmark = pytest.mark.tools
 
 TRIES = 6
 NO_OPERATION = 0xBF800000
-# Instructions without operands, where random bits mean nothing, and those that the emulator refuses.
-REFUSED = re.compile("^v_nop|^v_pipeflush|does not|only|cannot|past the|unknown|is not a")
+# Instructions with bits set that mean nothing, and those that the emulator refuses.
+REFUSED = re.compile(
+    "^flat_.*offset:[4-8][0-9]{3}|^v_nop|^v_pipeflush|does not|only|cannot|past the|unknown|is not a"
+)
 
 
 def dpp_markers(family):

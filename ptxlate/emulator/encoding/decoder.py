@@ -11,6 +11,7 @@ from ptxlate.emulator.encoding.instruction import (
     EXEC,
     LITERAL,
     NULL,
+    SHORT_ENCODINGS,
     V0,
     VCC,
     Dpp,
@@ -189,7 +190,10 @@ def _flat(i: Instruction, fields: Fields, family: Family) -> None:
     file = _data_file(fields)
     i.destination, i.sources = file + fields["dst"], (file + fields["data"],)
     i.immediate, i.returns = _offset(fields, family, "FLAT"), bool(fields["returns"])
-    if fields["saddr"] not in family.no_scalar_address and not i.mnemonic.startswith("flat_"):
+    if i.mnemonic.startswith("flat_"):
+        if i.size == 8:  # before RDNA4, its offset has no sign and the top bit is ignored
+            i.immediate &= 0xFFF
+    elif fields["saddr"] not in family.no_scalar_address:
         i.scalar_address = fields["saddr"]
     if fields["sve"] or not i.mnemonic.startswith("scratch_"):
         i.vector_address = V0 + fields["address"]
@@ -205,7 +209,7 @@ def _mubuf(i: Instruction, fields: Fields, family: Family) -> None:
 
 _OPERANDS: dict[str, Callable[[Instruction, Fields, Family], None]] = {
     **dict.fromkeys(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP"), _scalar),
-    **dict.fromkeys(("VOP1", "VOP2", "VOPC"), _short_vector),
+    **dict.fromkeys(SHORT_ENCODINGS, _short_vector),
     "VOP3": _vop3,
     "VOP3P": _vop3p,
     "VOPD": _vopd,
@@ -218,7 +222,7 @@ _OPERANDS: dict[str, Callable[[Instruction, Fields, Family], None]] = {
 
 def _read_next_word(i: Instruction, word: int, family: Family) -> None:
     """Takes in the literal constant, DPP word or SDWA word that may follow an instruction."""
-    extension = family.extensions.get(i.sources[0]) if i.encoding.startswith("VOP") else None
+    extension = family.extensions.get(i.sources[0]) if i.encoding in family.extensible else None
     if extension == "sdwa":
         _sdwa(i, word)
     elif extension:
@@ -246,7 +250,7 @@ def _dpp(i: Instruction, word: int, extension: str) -> None:
 
 def _sdwa(i: Instruction, word: int) -> None:
     sources = [(word & 255) + (0 if word >> 23 & 1 else V0), *i.sources[1:]]
-    if word >> 31:
+    if word >> 31 and len(sources) > 1:
         sources[1] -= V0
     i.sources = tuple(sources)
     i.neg, i.abs = _bit_of_each(word, 20, 28), _bit_of_each(word, 21, 29)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib import resources
 
-from ptxlate.emulator.encoding.instruction import M0, NULL
+from ptxlate.emulator.encoding.instruction import M0, NULL, SHORT_ENCODINGS
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Family:
     opcode_files: tuple[str, ...]
     first_vop1: int  # the VOP3 opcode of VOP1's opcode 0
     extensions: dict[int, str]  # values of the first source that announce one more word
+    extensible: tuple[str, ...]  # the encodings in which they do
     renumbered: dict[int, int]  # operands that RDNA3 numbers otherwise
     no_scalar_address: tuple[int, ...]
     true16: bool  # whether a 32-bit encoding names the half of a register in bit 7 of its number
@@ -99,6 +100,7 @@ def _family(formats: dict[str, Format]) -> Family:
         opcode_files=(),
         first_vop1=384,
         extensions={233: "dpp8", 234: "dpp8_inactive", 250: "dpp16"},
+        extensible=(*SHORT_ENCODINGS, "VOP3", "VOP3P"),
         renumbered={},
         no_scalar_address=(NULL, 127),
         true16=True,
@@ -113,6 +115,7 @@ CDNA3 = replace(
     opcode_files=("cdna3",),
     first_vop1=320,
     extensions={249: "sdwa", 250: "dpp16"},
+    extensible=SHORT_ENCODINGS,
     renumbered={124: M0},
     no_scalar_address=(127,),
     true16=False,

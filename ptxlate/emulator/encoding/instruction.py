@@ -17,6 +17,8 @@ LITERAL = 255
 V0 = 256
 A0 = 512  # CDNA's accumulation registers
 
+SHORT_ENCODINGS = ("VOP1", "VOP2", "VOPC")
+
 
 @dataclass(frozen=True)
 class Dpp:

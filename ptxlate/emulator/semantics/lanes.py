@@ -9,7 +9,7 @@ import numpy as np
 from ptxlate.emulator.arrays import Array
 from ptxlate.emulator.encoding.instruction import M0, V0
 from ptxlate.emulator.semantics import modifiers
-from ptxlate.emulator.semantics.operands import WORD, Action, Operands, Reader, word_writer
+from ptxlate.emulator.semantics.operands import WORD, Action, Operands, Reader, column, word_writer
 from ptxlate.emulator.semantics.registry import binds
 from ptxlate.emulator.semantics.vector import OPERATIONS, bind_operation, operation
 from ptxlate.emulator.waves import Waves, collapse, each, uniform
@@ -41,8 +41,8 @@ def _first_active(w: Waves) -> Array:
 
 
 def _selected_lane(operands: Operands) -> Reader:
-    number = operands.words(operands.instruction.sources[1], "u32")
-    return lambda w: number(w) % w.shape[1]
+    number = operands.scalar_source(operands.instruction.sources[1], "u32")
+    return lambda w: column(number(w)) % w.shape[1]
 
 
 @binds("v_writelane_b32")

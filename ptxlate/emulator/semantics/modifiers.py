@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ptxlate.emulator.arrays import Array
-from ptxlate.emulator.encoding.instruction import V0, Sdwa
+from ptxlate.emulator.encoding.instruction import SHORT_ENCODINGS, V0, Sdwa
+from ptxlate.emulator.faults import Fault
 from ptxlate.emulator.semantics.dpp import permuted
 from ptxlate.emulator.semantics.operands import UNSIGNED, Operands, Reader, Writer, bits_of, half_writer
 from ptxlate.emulator.waves import Waves, collapse, lanes_to_mask, mask_to_lanes
 
-_SHORT_ENCODINGS = ("VOP1", "VOP2", "VOPC")
 _SDWA_WHOLE = 6
 _SDWA_SIGN_EXTEND, _SDWA_PRESERVE = 1, 2
 
@@ -45,12 +45,19 @@ def source(operands: Operands, n: int, type: str) -> Reader:
 def _locate(operands: Operands, number: int, opsel_bit: int, bits: int) -> tuple[int, bool, str]:
     """The register that an operand means, whether its upper half, and how that is written."""
     i = operands.instruction
+    if i.sdwa and bits == 64 and not _widens_bytes(operands):
+        raise Fault("SDWA cannot select from 64 bits")
     true16 = bits == 16 and operands.gpu.family.true16 and number >= V0 and i.encoding != "VOP3P"
-    if true16 and i.encoding in _SHORT_ENCODINGS:
+    if true16 and i.encoding in SHORT_ENCODINGS:
         number, high = number & ~128, bool(number & 128)
     else:
         high = bool(i.opsel >> opsel_bit & 1)
     return number, high, (".h" if high else ".l") if true16 else ""
+
+
+def _widens_bytes(operands: Operands) -> bool:
+    """Conversions from FP8 heed only SDWA's choice of source."""
+    return operands.instruction.mnemonic.endswith(("fp8", "bf8"))
 
 
 def _half(read: Reader, high: bool) -> Reader:
@@ -98,7 +105,7 @@ def destination(operands: Operands, type: str) -> Writer:
         scalar = operands.scalar_destination(number, type)
         return lambda w, value, lanes: scalar(w, collapse(value.view(unsigned)[:, 0].tolist()))
     write = operands.register_writer(number, type, suffix)
-    if i.sdwa and not i.mnemonic.endswith(("fp8", "bf8")):  # those heed only the choice of source
+    if i.sdwa and not _widens_bytes(operands):
         write = _sdwa_writer(write, number, i.sdwa)
     elif bits == 16:
         zeroes = i.has_short_form or "_legacy_" in i.mnemonic

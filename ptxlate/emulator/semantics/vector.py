@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ Function = Callable[..., Array]
 Denormals = Literal["mode", "inputs", "results", "keep", "flush"]
 
 _PRECISIONS = {"f32": 0, "f16": 1, "f64": 1}  # positions in Waves.modes
+_SATURATES = re.compile(r"v_(pk_)?(add|sub|subrev|mad|m?sad|mul_[iu]32)_(?!lshl)")
 _OUTPUT_SCALES = (1.0, 2.0, 4.0, 0.5)
 
 
@@ -95,7 +97,7 @@ def evaluator(operands: Operands, operation: Operation, readers: list[Reader] | 
         readers = [source(operands, n, type, operation.denormals) for n, type in enumerate(operation.sources)]
     function = operation.function
     is_float = operation.result in _PRECISIONS
-    if i.clamp and not is_float and operation.mode_of is None and operation.result != "mask":
+    if i.clamp and not is_float and _SATURATES.match(i.mnemonic):
         function = _saturating(operation)
     if operation.mode_of:
         precision = _PRECISIONS[operation.mode_of]
