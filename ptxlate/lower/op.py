@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptxlate.errors import SourceError
-from ptxlate.lower.ir import Value, const
+from ptxlate.lower.ir import Builder, Value, const
 from ptxlate.lower.rule import Form, OperandSpec
 from ptxlate.lower.special import read_special
 from ptxlate.ptx import model
@@ -17,15 +17,16 @@ from ptxlate.ptx.types import PRED, TYPES, Type
 
 if TYPE_CHECKING:
     from ptxlate.lower.function import FunctionLowering
+    from ptxlate.lower.kernel import Kernel
 
 
 class Op:
     __slots__ = ("_guard", "b", "form", "function", "instruction", "kernel", "operands")
 
     def __init__(self, function: FunctionLowering, instruction: Instruction, form: Form) -> None:
-        self.function = function
-        self.kernel = function.kernel
-        self.b = function.builder
+        self.function: FunctionLowering = function
+        self.kernel: Kernel = function.kernel
+        self.b: Builder = function.builder
         self.instruction = instruction
         self.operands = instruction.operands
         self.form = form

@@ -144,7 +144,7 @@ def _number_dominator_tree(order: list[Block]) -> None:
     size = dict.fromkeys(order, 1)
     for block in order[:0:-1]:
         size[parent[block]] += size[block]
-    free = {}
+    free: dict[Block, int] = {}
     for block in order:
         first = 1 if block is order[0] else free[parent[block]]
         free[parent[block]] = first + size[block]

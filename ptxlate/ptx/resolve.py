@@ -248,8 +248,9 @@ class _FunctionResolver:
             raise ParseError(error.cause, statement.opcode_offset + error.offset) from None
         guard = None
         if statement.guard:
-            guard = self._name(statement.guard, statement.start + 1)
-            if not isinstance(guard, Register) or guard.type is not PRED:
+            named = self._name(statement.guard, statement.start + 1)
+            guard = named if isinstance(named, Register) else None
+            if guard is None or guard.type is not PRED:
                 raise ParseError(f"the guard {statement.guard} is not a predicate", statement.start + 1)
         operands = self._operands(
             statement.operands, statement.operands_offset, statement.opcode[:4] == "call"
