@@ -162,9 +162,7 @@ def modules(library: Path, numbers: tuple[int, ...], arch: str, ptxas: str) -> N
 
 @main.command()
 @_ARCH
-@click.option(
-    "--rounds", default=1000, help="Of five instructions each, in the smaller kernel."
-)
+@click.option("--rounds", default=1000, help="Of five instructions each, in the smaller kernel.")
 def growth(arch: str, rounds: int) -> None:
     """ptxlate's own time on one kernel, and on one ten times its size."""
     times = []

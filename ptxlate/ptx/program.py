@@ -23,6 +23,7 @@ from ptxlate.ptx.unit import Declaration, Unit
 
 OUTPUT_VARIABLE = "__ptxlate_output"  # of builtins.ptx: where printf and assert write
 
+_MANY_MODULES = 16
 _STORED_SPACES = ("global", "const")
 _FUNCTION_NUMBER = re.compile(r"(\$L__BB|__local_depot)\d+")  # nvcc counts a module's functions
 
@@ -92,8 +93,8 @@ class LinkedModules:
     @cached_property
     def _kernel_homes(self) -> dict[str, list[Module]]:
         homes: dict[str, list[Module]] = {}
-        for module in self.modules:
-            for name in dict.fromkeys(module.possible_kernels()):
+        for module, names in zip(self.modules, _possible_kernels(self.modules), strict=True):
+            for name in dict.fromkeys(names):
                 homes.setdefault(name, []).append(module)
         return homes
 
@@ -263,6 +264,15 @@ class LinkedModules:
             targets = self._targets(module, values).values()
             self._taken[module] = [place for place in targets if place.statement.kind == "func"]
         return self._taken[module]
+
+
+def _possible_kernels(modules: Sequence[Module]) -> list[list[str]]:
+    if len(modules) < _MANY_MODULES:
+        return [module.possible_kernels() for module in modules]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(2) as pool:  # one decompresses, without the GIL, while the other searches
+        return list(pool.map(lambda module: module.possible_kernels(), modules))
 
 
 def _defines_kernel(module: Module, name: str) -> bool:

@@ -47,6 +47,11 @@ def test_every_kind_of_input(source):
     assert open_program(source).kernel_names == ("a", "b")
 
 
+def test_many_modules_keep_their_order():
+    names = tuple(f"k{number}" for number in range(40))
+    assert open_program(library(*(module(kernel(name)) for name in names))).kernel_names == names
+
+
 @pytest.mark.tools
 @pytest.mark.parametrize("link", [["gcc", "-shared", "-o"], ["gcc", "-o"], ["ar", "rcs"]])
 def test_files_from_the_system_s_tools(tmp_path, link):
