@@ -25,7 +25,10 @@ class CudaLoader:
         self._program = build.open_program(source)
         self._images: dict[tuple[Module, ...], Handle] = {}
         self._functions: dict[str, Function] = {}
-        self.kernel_names: Sequence[str] = self._program.kernel_names
+
+    @property
+    def kernel_names(self) -> Sequence[str]:
+        return self._program.kernel_names
 
     def find_kernel(self, name: str) -> str:
         return self._program.find_kernel(name)

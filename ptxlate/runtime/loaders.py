@@ -98,7 +98,10 @@ class TranslatingLoader:
         self._general: dict[str, Function] = {}
         self._addresses: dict[str, int] = {}
         self._allocations: list[Allocation] = []
-        self.kernel_names: Sequence[str] = self._program.kernel_names
+
+    @property
+    def kernel_names(self) -> Sequence[str]:
+        return self._program.kernel_names
 
     def find_kernel(self, name: str) -> str:
         return self._program.find_kernel(name)

@@ -28,11 +28,15 @@ class Module:
     """Kernels by name, and the variables that they share."""
 
     def __init__(self, context: Context, loader: Loader) -> None:
-        self.kernel_names = tuple(loader.kernel_names)
         self._context = context
         self._loader = loader
         self._lock = threading.Lock()  # a loader serves one thread at a time
         self._kernels: dict[str, _Prepared] = {}
+
+    @property
+    def kernel_names(self) -> tuple[str, ...]:
+        """Listing them indexes all of a library, which looking one up does not."""
+        return tuple(self._loader.kernel_names)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.kernel_names)
