@@ -43,6 +43,7 @@ RDNA = [
     ("v_dot4_i32_iu8 v0, v1, v2, v3 neg_lo:[1,0,0]", 0xFF02, 0xFF03, 1000, 1000 - 255 + 6),
     ("v_dot8_u32_u4 v0, v1, v2, v3", 0xF0000021, 0xF0000043, 1, 225 + 8 + 3 + 1),
     ("v_dot2_f32_bf16 v0, v1, v2, v3", 0x3F804000, 0x3F803F00, ONE, THREE),
+    ("v_dot2_f32_f16 v0, v1, v2, v3 clamp", pair(H1, H1), pair(H1, H1), ONE, THREE),
     ("v_dot2_f16_f16 v0.h, v1, v2, v3.h", pair(H1, H2), pair(H1, H1), pair(H1, 0), pair(H4, 0x5555)),
     ("v_mov_b32_dpp v0, v1 dpp8:[7,6,5,4,3,2,1,0]", lane, 0, 0, lambda n: n ^ 7),
     ("v_add3_u32_e64_dpp v0, v1, v2, v3 row_xmask:9", lane, 100, 1000, lambda n: 1100 + (n ^ 9)),

@@ -151,6 +151,7 @@ def _bind_minifloat_dot(operands: Operands, formats: tuple[str, ...]) -> Action:
 
 
 def _float_dot(operands: Operands) -> tuple[Reader, Writer]:
+    operands = operands.changed(clamp=False)  # ignored, and AMD's own device library sets it
     result, element = canonical(operands.instruction.mnemonic).split("_")[2:]
     denormals: Denormals = "flush" if operands.gpu.dot2_flushes or result == "bf16" else "keep"
 
