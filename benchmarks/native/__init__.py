@@ -1,0 +1,1 @@
+"""Translated kernels beside AMD's compiler's build of the same source. docs/performance.md has the method."""
