@@ -46,13 +46,16 @@ class Op:
     def has_feature(self, feature: str) -> bool:
         return feature in self.kernel.target.features
 
-    def error(self, cause: str, operand: Operand | None = None) -> SourceError:
-        """An error at the opcode, or at the operand that is or holds `operand`."""
+    def error(self, cause: str, operand: Operand | None = None, written: bool = False) -> SourceError:
+        """An error at the opcode, or at the last operand that holds `operand` (the first, if `written`)."""
+        places = [
+            index
+            for index, outer in enumerate(self.operands)
+            if outer is operand or any(leaf is operand for leaf in model.leaves(outer))
+        ]
         offset = self.instruction.statement.opcode_offset
-        for index, outer in enumerate(self.operands):
-            if outer is operand or any(leaf is operand for leaf in model.leaves(outer)):
-                offset = self.instruction.operand_offset(index)
-                break
+        if places:
+            offset = self.instruction.operand_offset(places[0 if written else -1])
         return self.function.source.declaration.error(cause, offset)
 
     def lower(self) -> None:
@@ -98,10 +101,12 @@ class Op:
         else:
             self.write_vector(operand, spec.type, value, spec.wider)
 
-    def _check(self, register: Register, type: Type, wider: bool) -> None:
+    def _check(self, register: Register, type: Type, wider: bool, written: bool = False) -> None:
         if not register.type.holds(type, wider):
             cause = f"{self.instruction.opcode} needs a .{type.name} operand here"
-            raise self.error(f"wrong type: {register.name} is .{register.type.name}, but {cause}", register)
+            raise self.error(
+                f"wrong type: {register.name} is .{register.type.name}, but {cause}", register, written
+            )
 
     def read(self, operand: Operand, type: Type, wider: bool = False, keep: bool = False) -> Value:
         """A source operand as `type.ir`; with `keep`, as any LLVM type that stands for those bits."""
@@ -161,7 +166,7 @@ class Op:
             return
         b, registers = self.b, self.function.registers
         if operand.type is not type:
-            self._check(operand, type, wider)
+            self._check(operand, type, wider, written=True)
             if operand.type.bits != type.bits:
                 value = b.resize(b.bitcast(value, f"i{type.bits}"), operand.type.bits, type.signed)
         if self._guard is not None:

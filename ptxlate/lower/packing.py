@@ -109,19 +109,26 @@ class _Hazards:
         return {b for b in self._function if b.order >= 0 and not instructions.isdisjoint(b.instructions)}
 
     def find(self) -> str | None:
-        polling = [form for form in self._kernel.uses if _polls(form)]
-        meeting = [form for form in self._kernel.uses if Trait.BARRIER in form.traits]
-        if not polling and not meeting:
+        forms = self._kernel.uses
+        polling = [form for form in forms if _polls(form)]
+        fences = [form for form in forms if form.rule.keyword in ("fence", "membar")]
+        meeting = [form for form in forms if Trait.BARRIER in form.traits]
+        if not (polling or fences or meeting):
             return None
         dependences = Dependences(self._graph)
-        return (self._waiting(dependences, polling) if polling else None) or (
-            self._parting(dependences, meeting) if meeting else None
+        return (
+            self._waiting(dependences, polling, polling)
+            # A plain load polls too, if there is a fence in its loop.
+            or self._waiting(dependences, [form for form in forms if Trait.POLLS in form.traits], fences)
+            or self._parting(dependences, meeting)
         )
 
-    def _waiting(self, dependences: Dependences, forms: list[Form]) -> str | None:
-        """A loop that reads what another warp may write, and goes on or ends by what it finds."""
-        polls = self._blocks_with(self._having(forms))
-        sources = [instruction for form in forms for _, instruction in self._kernel.uses[form]]
+    def _waiting(self, dependences: Dependences, reads: list[Form], repeated: list[Form]) -> str | None:
+        """A loop round one of `repeated` that goes on or ends by what one of `reads` finds."""
+        if not repeated:
+            return None
+        polls = self._blocks_with(self._having(repeated))
+        sources = [instruction for form in reads for _, instruction in self._kernel.uses[form]]
         regions = cache(lambda function: Regions(function, {b for b in function.blocks if b.order >= 0}))
         # A loop that every round passes a barrier of the whole block cannot starve the wave's other warp.
         barriers = self._blocks_with(
@@ -144,6 +151,8 @@ class _Hazards:
 
     def _parting(self, dependences: Dependences, forms: list[Form]) -> str | None:
         """A branch that two warps may take differently, and that decides whether they get to a barrier."""
+        if not forms:
+            return None
         instructions = self._having(forms)
         barriers = self._blocks_with(instructions)
         # Past a kernel's last barrier its warps may part: the hardware does not wait for an exited wave.

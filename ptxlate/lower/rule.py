@@ -168,8 +168,9 @@ def find_form(opcode: str) -> Form:
         )
     _, _, spare, missing = min(attempts, key=lambda attempt: (len(attempt[2]), len(attempt[3])))
     if not spare:
-        choices = ", ".join(f".{word}" for word in missing[0].words)
-        raise ParseError(f"{opcode} needs {'one of ' if len(missing[0].words) > 1 else ''}{choices}", 0)
+        nearest = (empty[0] for _, _, left, empty in attempts if not left and len(empty) == len(missing))
+        choices = sorted({f".{word}" for slot in nearest for word in slot.words})
+        raise ParseError(f"{opcode} needs {'one of ' * (len(choices) > 1)}{', '.join(choices)}", 0)
     word = modifiers[spare[0]]
     known = any(word in slot.words for rule in RULES[keyword] for slot in rule.slots)
     others = ".".join([keyword, *(m for i, m in enumerate(modifiers) if i != spare[0])])
