@@ -23,18 +23,20 @@ class Target:
 
 
 # The features that rules ask about:
+#   bf16_convert v_cvt_pk_bf16_f32
 #   dot4_mixed   v_dot4_i32_iu8, whose operands may differ in sign
 #   dot4_signed  v_dot4_i32_i8
 #   dpp_xor      DPP row_xmask and row_share, and v_permlanex16
 #   fp8_fnuz     conversions and matrix cores for the FNUZ kind of FP8
 #   fp8_ocp      the same for the OCP kind, which is PTX's
+#   mode_instructions  s_round_mode and s_denorm_mode
 #   realtime_message  the constant-rate clock is read with s_sendmsg_rtn, not s_memrealtime
-_RDNA2 = frozenset({"dot4_signed", "dpp_xor"})
-_RDNA3 = frozenset({"dot4_mixed", "dpp_xor", "realtime_message"})
+_RDNA2 = frozenset({"dot4_signed", "dpp_xor", "mode_instructions"})
+_RDNA3 = frozenset({"dot4_mixed", "dpp_xor", "mode_instructions", "realtime_message"})
 _RDNA4 = _RDNA3 | {"fp8_ocp"}
 _CDNA2 = frozenset({"dot4_signed"})
 _CDNA3 = _CDNA2 | {"fp8_fnuz"}
-_CDNA4 = _CDNA2 | {"fp8_ocp"}
+_CDNA4 = _CDNA2 | {"bf16_convert", "fp8_ocp"}
 _KIB = 1024
 
 TARGETS = {

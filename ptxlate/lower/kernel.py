@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ptxlate.interface import Dim3, KernelInfo, Options
 from ptxlate.lower.barriers import BarrierPlan
 from ptxlate.lower.callgraph import CallGraph
+from ptxlate.lower.float_mode import FloatPlan
 from ptxlate.lower.ir import GLOBAL, Builder, Value, quoted
 from ptxlate.lower.packing import choose_layout
 from ptxlate.lower.rule import Form, find_form
@@ -61,7 +62,8 @@ class Kernel:
         }
         self.barrier_offset, self.shared_bytes = self._place_shared()
         self.variables: dict[Symbol, None] = {}  # the module variables whose address the code takes
-        self.attributes: list[str] = []  # for every function
+        self.floats = FloatPlan(self)
+        self.attributes = self.floats.attributes  # for every function
         self.helpers: dict[str, str] = {}
 
     def error(self, cause: str) -> Exception:

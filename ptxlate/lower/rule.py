@@ -116,10 +116,13 @@ def _fill(rule: Rule, modifiers: list[str]) -> tuple[dict[str, str], list[int], 
     """The filled slots, the modifiers that found none, and the required slots left empty."""
     words: dict[str, str] = {}
     spare = []
+    later = rule.slots  # than the last type: types alone keep their order
     for index, word in enumerate(modifiers):
-        slot = next((s for s in rule.slots if word in s.words and s.name not in words), None)
+        open_slots = later if word in TYPES else rule.slots
+        slot = next((s for s in open_slots if word in s.words and s.name not in words), None)
         if slot:
             words[slot.name] = word
+            later = later[later.index(slot) + 1 :] if word in TYPES else later
         else:
             spare.append(index)
     return words, spare, [slot for slot in rule.slots if not slot.optional and slot.name not in words]

@@ -1,0 +1,261 @@
+"""Rounding directions and `.ftz`, which PTX gives each instruction and AMD keeps in a mode register.
+
+A kernel runs rounding to nearest, and flushes f32 subnormals if its instructions ask for that. Additions
+and multiplications that need another mode switch to it and back; a run of them shares one switch. All
+other instructions get their rounding from `rounding.py`, and flush by code where the mode does not.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ptxlate.lower import floats
+from ptxlate.lower.floats import BF16, DIRECTED
+from ptxlate.lower.ir import Builder, Value, i32, lanes_of
+from ptxlate.lower.rule import Form, find_form
+from ptxlate.ptx import model
+from ptxlate.ptx.model import Block, Instruction, Operand, Register
+
+if TYPE_CHECKING:
+    from ptxlate.lower.kernel import Kernel
+    from ptxlate.lower.op import Op
+
+_SWITCHING = ("add", "sub", "mul", "fma", "mad")
+_SEE_SUBNORMALS = ("div", "rcp", "sqrt", "rsqrt", "ex2", "lg2", "min", "max", "set", "setp", "slct")
+_F32_RANGE = ("f32", "f32x2", *BF16)
+# LLVM makes no float arithmetic out of these, so the mode may stay switched across them.
+_BLIND = ("ld", "st", "cvta", "shl", "add", "sub", "mul", "mad")
+_COPIES = ("mov", "selp", "slct")
+_SEARCH_DEPTH = 40
+
+# Operands of s_setreg: the mode register's two 4-bit fields, in each of which f32 has the low half.
+_ROUNDING_FIELD, _SUBNORMAL_FIELD = 0x1801, 0x1901
+_ROUNDING_CODES = {"rn": 0, "rp": 1, "rm": 2, "rz": 3}
+_ORDERED = " nomerge memory(inaccessiblemem: readwrite)"
+
+
+class Mode(NamedTuple):
+    rounding: int  # the register's field
+    flush: bool  # of f32
+
+
+class _Subnormals(enum.Enum):
+    """What an instruction needs of the mode for f32 subnormals."""
+
+    EITHER = enum.auto()
+    FLUSHED = enum.auto()
+    KEPT = enum.auto()
+    KEPT_BY_KERNEL = enum.auto()  # it cannot switch the mode for itself
+
+
+def _conversion_sees_subnormals(form: Form) -> bool:
+    target, source = form.words["dtype"], form.words["type"]
+    if source == "f64":
+        return target in _F32_RANGE
+    rounding = form.words.get("rnd", "rn")
+    outward = rounding in ("rmi", "rpi") or (rounding in ("rm", "rp") and target == "f16")
+    return source in _F32_RANGE and (outward or target == "f64" or ("sat" in form.words and target == "f32"))
+
+
+@cache
+def _subnormals(form: Form) -> _Subnormals:
+    keyword, words = form.rule.keyword, form.words
+    type = words.get("type")
+    if "ftz" in words and (type in _F32_RANGE or words.get("dtype") == "f32"):
+        return _Subnormals.FLUSHED
+    if keyword == "cvt":
+        sees = _conversion_sees_subnormals(form)
+    elif keyword in ("atom", "red"):  # on global memory, f32 atomics flush
+        sees = type in BF16 or (type == "f32" and "add" in words.values() and words.get("space") != "global")
+    elif type in _F32_RANGE and keyword in _SWITCHING:
+        return _Subnormals.KEPT
+    else:
+        sees = type in _F32_RANGE and keyword in _SEE_SUBNORMALS
+    return _Subnormals.KEPT_BY_KERNEL if sees else _Subnormals.EITHER
+
+
+def _may_be_constant(operand: Operand, known: dict[Register, bool], depth: int = 0) -> bool:
+    """Whether LLVM might come to know an operand's value, on some path."""
+    if not isinstance(operand, Register):
+        return True
+    if operand not in known:
+        if depth > _SEARCH_DEPTH:
+            return True
+        known[operand] = False
+        known[operand] = any(_may_fold(writer, known, depth + 1) for writer in operand.writers)
+    return known[operand]
+
+
+def _may_fold(writer: Instruction | None, known: dict[Register, bool], depth: int) -> bool:
+    if writer is None:
+        return True
+    if writer.keyword == "ld":
+        return is_forwarded(writer)
+    given = writer.operands[1:3] if writer.keyword in _COPIES else writer.operands[1:]
+    sources = (_may_be_constant(leaf, known, depth) for part in given for leaf in model.leaves(part))
+    return any(sources) if writer.keyword in _COPIES else all(sources)
+
+
+def is_forwarded(load: Instruction) -> bool:
+    """Whether a load is from a space that LLVM may turn into registers."""
+    return not find_form(load.opcode).words.get("space", "").startswith(("global", "shared", "const"))
+
+
+def _pin(b: Builder, value: Value) -> Value:
+    """Hides a value from LLVM at a point that stays in order with the switches of mode."""
+    return b.call(value.type, 'asm sideeffect "", "=v,0"', value, suffix=_ORDERED)
+
+
+def _switch(b: Builder, old: Mode, new: Mode) -> None:
+    def write(field: int, value: int) -> None:
+        b.call("void", "@llvm.amdgcn.s.setreg", i32(field), i32(value), suffix=_ORDERED)
+
+    if new.rounding != old.rounding:
+        write(_ROUNDING_FIELD, new.rounding)
+    if new.flush != old.flush:
+        write(_SUBNORMAL_FIELD, 0b1100 if new.flush else 0b1111)
+
+
+class FloatPlan:
+    """A kernel's own mode, and how each of its instructions gets the one it asks for."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        needs = Counter[_Subnormals]()
+        for form, uses in kernel.uses.items():
+            needs[_subnormals(form)] += len(uses)
+        self.flushes = (
+            needs[_Subnormals.FLUSHED] > needs[_Subnormals.KEPT] and not needs[_Subnormals.KEPT_BY_KERNEL]
+        )
+        self._default = self._current = Mode(0, self.flushes)
+        self._modes = {form: self._mode_of(form) for form in kernel.uses}
+        self._runs: dict[Block, set[Instruction]] = {}
+        self._constants: dict[Register, bool] = {}
+
+    @property
+    def attributes(self) -> list[str]:
+        attributes = ['"denormal-fp-math-f32"="preserve-sign,preserve-sign"'] if self.flushes else []
+        directs_f64 = any(mode and mode.rounding >> 2 for mode in self._modes.values())
+        if directs_f64 and "mode_instructions" not in self._kernel.target.features:
+            attributes.append("strictfp")  # or LLVM undoes an s_setreg before each f64 instruction
+        return attributes
+
+    @property
+    def converts_bf16(self) -> bool:
+        """Whether the hardware rounds f32 to bf16 as PTX does."""
+        return "bf16_convert" in self._kernel.target.features and not self.flushes
+
+    def _mode_of(self, form: Form) -> Mode | None:
+        """The mode that an addition or a multiplication switches to, if it does."""
+        if form.rule.keyword not in _SWITCHING:
+            return None
+        rounding = form.words.get("rnd", "rn")
+        if form.words.get("type") == "f64":
+            return Mode(_ROUNDING_CODES[rounding] << 2, self.flushes) if rounding in DIRECTED else None
+        mode = Mode(_ROUNDING_CODES[rounding], "ftz" in form.words)
+        return mode if form.words.get("type") in _F32_RANGE and mode != self._default else None
+
+    def _continuing(self, block: Block) -> set[Instruction]:
+        """The instructions after which the mode stays switched, as the next to care switches it too."""
+        if block not in self._runs:
+            self._runs[block] = found = set()
+            last = None
+            for instruction in block.instructions:
+                form = find_form(instruction.opcode)
+                type = form.words.get("type", "")
+                if self._modes[form] and type not in BF16:
+                    found.update([last] if last else [])
+                    last = instruction
+                elif form.rule.keyword not in _BLIND or (form.rule.keyword in _SWITCHING and "f" in type):
+                    last = None
+        return self._runs[block]
+
+    @cached_property
+    def _escaping(self) -> set[Register]:
+        """The registers that something reads which does not flush them itself."""
+        read: list[Operand] = []
+        for form, uses in self._kernel.uses.items():
+            if _subnormals(form) is not _Subnormals.FLUSHED or form.rule.keyword == "slct":
+                for _, instruction in uses:
+                    read += instruction.reads()
+        for function in self._kernel.graph.functions:
+            read += (leaf for result in function.results for leaf in model.leaves(result))
+        return {operand for operand in read if isinstance(operand, Register)}
+
+    def may_be_constant(self, operand: Operand) -> bool:
+        return _may_be_constant(operand, self._constants)
+
+    def _mode_flushes(self, value: Value) -> bool:
+        return self.flushes and lanes_of(value.type)[1] == "float"
+
+    def inputs(self, op: Op, *values: Value) -> Sequence[Value]:
+        """The float sources of an instruction that runs in the kernel's mode, flushed if it has `.ftz`."""
+        if "ftz" not in op:
+            return values
+        b = op.b
+        if not self._mode_flushes(values[0]):
+            return [floats.flush(b, value) for value in values]
+        result = [value if value.const is None else floats.flush(b, value) for value in values]
+        # LLVM does not always flush when it folds constants, so leave that arithmetic to the hardware.
+        sources = op.operands[-1:] if op.form.rule.keyword == "slct" else op.operands[1 : 1 + len(values)]
+        if all(map(self.may_be_constant, sources)) and not all(map(floats.is_ordinary, values)):
+            result[0] = floats.fence(b, result[0])
+        return result
+
+    def output(self, op: Op, value: Value) -> Value:
+        """The result of an instruction that ran in the kernel's mode, flushed if it has `.ftz`."""
+        if "ftz" not in op:
+            return value
+        if not self._mode_flushes(value):
+            return floats.flush(op.b, value)
+        if self._escaping.isdisjoint(op.instruction.writes):
+            return value
+        # Free after arithmetic, and a flush where LLVM has made x of x * 1.
+        return op.b.intrinsic("canonicalize", value.type, value)
+
+    def compute(self, op: Op, operation: Callable[..., Value], *values: Value) -> Value:
+        """An addition, a multiplication or both, which is one machine instruction, in the mode `op` names."""
+        mode = self._modes[op.form]
+        if mode is None:
+            return self.output(op, operation(*self.inputs(op, *values)))
+        result = self._switched(op.b, mode, operation, values)
+        if op.instruction not in self._continuing(op.function.block):
+            self._enter(op.b, self._default)
+        return result
+
+    def compute_to_odd(self, b: Builder, operation: Callable[..., Value], *values: Value) -> Value:
+        """The same on f32 with its subnormals, rounded to odd."""
+        down, up = (
+            self._switched(b, Mode(_ROUNDING_CODES[rounding], False), operation, values)
+            for rounding in ("rm", "rp")
+        )
+        self._enter(b, self._default)
+        return b.select(b.icmp("ne", b.and_(floats.bits(b, down), 1), 0), down, up)
+
+    def _enter(self, b: Builder, mode: Mode) -> None:
+        _switch(b, self._current, mode)
+        self._current = mode
+
+    def _switched(
+        self, b: Builder, mode: Mode, operation: Callable[..., Value], values: Sequence[Value]
+    ) -> Value:
+        """LLVM knows nothing of modes: pins keep the operation between the switches, and from being folded.
+
+        Other arithmetic stays outside since LLVM selects a block's instructions in source order.
+        """
+        self._enter(b, mode)
+        first, *rest = values
+        pinned = [value if _cannot_simplify(value) else _pin(b, value) for value in rest]
+        return _pin(b, operation(_pin(b, first), *pinned))
+
+
+def _cannot_simplify(value: Value) -> bool:
+    """Whether a value is a normal constant other than 1, with which LLVM cannot drop an operation."""
+    if value.const is None or value.type[0] == "<":
+        return False
+    format = floats.format_of(value)
+    return value.const & format.infinity != 0 and value.const & ~format.sign != format.one
