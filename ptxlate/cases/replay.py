@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ptxlate
-from ptxlate.build.files import write_output
-from ptxlate.cases.case import BufferArgument, Case
+from ptxlate.cases.case import BufferArgument, Case, write_file
 from ptxlate.cases.compare import differences
 from ptxlate.errors import PtxlateError, SourceError
 
@@ -66,8 +65,8 @@ def check_golden(case: Case) -> list[str]:
 
 
 def update_golden(case: Case) -> None:
-    path, today = golden_path(case), _translation(case)
-    write_output(path, today.encode())
+    if case.error is None:
+        write_file(golden_path(case), _translation(case).encode())
 
 
 def _translation(case: Case) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -29,28 +30,30 @@ def command(paths: tuple[Path, ...], device_name: str | None, update: bool) -> N
 
 def run_cases(files: dict[Path, str], device_name: str | None, update: bool = False) -> None:
     """Report on each case under its label, and exit with status 1 if any fails."""
-    failed = 0
+    verdicts: Counter[str] = Counter()
     with open_device(device_name) as device:
         for file, label in files.items():
-            problems = _problems(file, device, update)
-            failed += bool(problems)
-            click.echo(f"{'FAIL' if problems else 'ok  '} {label}")
-            for line in problems:
-                click.echo(f"     {line}")
-        click.echo(f"{len(files) - failed} of {len(files)} cases pass on {device}")
-    if failed:
+            verdict, lines = _judge(file, device, update)
+            verdicts[verdict] += 1
+            click.echo(f"{verdict:5}{label}")
+            for line in lines:
+                click.echo(f"{'':5}{line}")
+        click.echo(f"{verdicts['ok']} of {len(files) - verdicts['skip']} cases pass on {device}")
+    if verdicts["FAIL"]:
         raise SystemExit(1)
 
 
-def _problems(file: Path, device: Device, update: bool) -> list[str]:
+def _judge(file: Path, device: Device, update: bool) -> tuple[str, list[str]]:
     problems: list[str] = []
     try:
         case = read_case(file)
+        if case.error and not device.properties.emulated:
+            return "skip", ["it expects an error, after which a GPU might run nothing more"]
         problems = check_results(case, device)
-        if has_golden(case):
-            if update:
-                update_golden(case)
+        if update:
+            update_golden(case)
+        elif has_golden(case):
             problems += check_golden(case)
     except PtxlateError as error:
         problems += [line for line in str(error).splitlines() if line not in problems]
-    return problems
+    return "FAIL" if problems else "ok", problems

@@ -1,4 +1,7 @@
-"""Packs Python values into a kernel's block of argument bytes."""
+"""Packs Python values into a kernel's block of argument bytes.
+
+This is most of what a launch costs, so what depends only on the kernel is worked out once.
+"""
 
 from __future__ import annotations
 
@@ -8,93 +11,99 @@ from collections.abc import Sequence
 import numpy as np
 
 from ptxlate.errors import PtxlateError
-from ptxlate.interface import KernelInfo, Parameter
+from ptxlate.interface import Parameter
+from ptxlate.runtime.memory import Buffer
 from ptxlate.runtime.submission import Submission, is_array
 
-_FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+# Newer compilers declare floats as .b32 and .b64. A .b16 might be either kind of half.
+_FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d", "b32": "<f", "b64": "<d"}
 _POINTER_SIZE = 8
 
 
-def describe(parameter: Parameter) -> str:
-    length = "" if parameter.count is None else f"[{parameter.count}]"
-    return f".{parameter.type} {parameter.name}{length}"
+class Packer:
+    def __init__(self, kernel: str, parameters: tuple[Parameter, ...]) -> None:
+        self.parameters = parameters
+        self._kernel = kernel
+        self._slots = [_Slot(parameter) for parameter in parameters]
+        self._size = max((parameter.offset + parameter.size for parameter in parameters), default=0)
 
-
-def pack_arguments(kernel: KernelInfo, values: Sequence[object], submission: Submission) -> bytes:
-    parameters = kernel.parameters
-    if len(values) != len(parameters):
-        raise PtxlateError(
-            f"{kernel.name} takes {len(parameters)} argument{'s' * (len(parameters) != 1)}, "
-            f"not {len(values)}: ({', '.join(map(describe, parameters))})"
-        )
-    block = b""
-    for parameter, value in zip(parameters, values, strict=True):
-        try:
-            block = block.ljust(parameter.offset, b"\0") + _encode(parameter, value, submission)
-        except PtxlateError as error:
-            index = parameters.index(parameter)
+    def pack(self, values: Sequence[object], submission: Submission) -> bytes:
+        if len(values) != len(self._slots):
             raise PtxlateError(
-                f"argument {index} of {kernel.name} ({describe(parameter)}): {error}"
-            ) from None
-    return block
+                f"{self._kernel} takes {len(self._slots)} argument{'s' * (len(self._slots) != 1)}, "
+                f"not {len(values)}: ({', '.join(map(str, self._slots))})"
+            )
+        block = 0
+        for slot, value in zip(self._slots, values, strict=True):
+            try:
+                block |= slot.bits(value, submission) << slot.shift
+            except PtxlateError as error:
+                index = self._slots.index(slot)
+                raise PtxlateError(f"argument {index} of {self._kernel} ({slot}): {error}") from None
+        return block.to_bytes(self._size, "little")
 
 
-def _encode(parameter: Parameter, value: object, submission: Submission) -> bytes:
-    if isinstance(value, np.generic):  # before Python's numbers: np.float64 is a float
-        return _bits(parameter, value.tobytes(), value)
-    if isinstance(value, int):
-        return _integer(parameter, value)
-    if isinstance(value, float):
-        return _float(parameter, value)
-    if isinstance(value, bytes | bytearray):
-        return _bits(parameter, bytes(value), value)
-    if isinstance(value, np.ndarray) and value.dtype.names and _is_record(parameter, value.shape):
-        return _bits(parameter, value.tobytes(), value)
-    if value is not None and not is_array(value):
-        raise PtxlateError(
-            f"expected a buffer, a number, bytes or a NumPy record, not {type(value).__name__}"
-        )
-    if parameter.size != _POINTER_SIZE or parameter.type.startswith("f"):
-        raise PtxlateError("it is no pointer, so it takes neither an array nor None")
-    address = 0 if value is None else submission.on_device(value).address
-    return address.to_bytes(_POINTER_SIZE, "little")
+class _Slot:
+    """One parameter, and the values that it takes."""
 
+    def __init__(self, parameter: Parameter) -> None:
+        self._parameter = parameter
+        self.shift = 8 * parameter.offset
+        self._is_integer = parameter.count is None and not parameter.type.startswith(("f", "bf"))
+        self._is_pointer = parameter.size == _POINTER_SIZE and not parameter.type.startswith("f")
+        self._mask = (1 << 8 * parameter.size) - 1
+        # Compilers declare C's signed integers as .u or .b, so those take negative numbers too.
+        self._low = ~(self._mask >> 1)
+        self._high = self._mask >> 1 if parameter.type.startswith("s") else self._mask
 
-def _is_record(parameter: Parameter, shape: tuple[int, ...]) -> bool:
-    """Whether a structured array is one struct passed by value, and not memory to point at."""
-    return shape == () or (shape == (1,) and parameter.count is not None)
+    def __str__(self) -> str:
+        length = "" if self._parameter.count is None else f"[{self._parameter.count}]"
+        return f".{self._parameter.type} {self._parameter.name}{length}"
 
+    def bits(self, value: object, submission: Submission) -> int:
+        if isinstance(value, int) and self._is_integer:
+            if not self._low <= value <= self._high:
+                raise PtxlateError(f"{value} is out of range; expected {self._low} to {self._high}")
+            return value & self._mask
+        if isinstance(value, Buffer) and self._is_pointer:
+            return value._address_on(submission.context)
+        if isinstance(value, np.generic):  # before Python's floats: np.float64 is one
+            return self._whole(value.tobytes(), value)
+        if isinstance(value, (float, int)):
+            return self._whole(self._float(value), value)
+        if isinstance(value, (bytes, bytearray)):
+            return self._whole(bytes(value), value)
+        if isinstance(value, np.ndarray) and value.dtype.names and self._is_one_struct(value.shape):
+            return self._whole(value.tobytes(), value)
+        return self._address(value, submission)
 
-def _bits(parameter: Parameter, data: bytes, value: object) -> bytes:
-    if len(data) != parameter.size:
-        raise PtxlateError(
-            f"expected {parameter.size} bytes, but this {type(value).__name__} has {len(data)}"
-        )
-    return data
+    def _is_one_struct(self, shape: tuple[int, ...]) -> bool:
+        """Whether a structured array is passed by value, and not as memory to point at."""
+        return shape == () or (shape == (1,) and self._parameter.count is not None)
 
+    def _whole(self, data: bytes, value: object) -> int:
+        if len(data) != self._parameter.size:
+            kind = type(value).__name__
+            raise PtxlateError(f"expected {self._parameter.size} bytes, but this {kind} has {len(data)}")
+        return int.from_bytes(data, "little")
 
-def _integer(parameter: Parameter, value: int) -> bytes:
-    if parameter.count is not None or parameter.type[0] == "f" or parameter.type.startswith("bf"):
-        return _float(parameter, value)
-    # Compilers declare C's signed integers as .u or .b, so those take negative numbers too.
-    bits = 8 * parameter.size
-    low, high = -(1 << (bits - 1)), (1 << (bits - (parameter.type[0] == "s"))) - 1
-    if not low <= value <= high:
-        raise PtxlateError(f"{value} is out of range; expected {low} to {high}")
-    return value.to_bytes(parameter.size, "little", signed=value < 0)
+    def _float(self, value: float) -> bytes:
+        kind, size = self._parameter.type, self._parameter.size
+        if self._parameter.count is not None:
+            raise PtxlateError(f"expected {size} bytes: bytes, or a NumPy record or scalar of that size")
+        if kind[0] in "us":
+            raise PtxlateError(f"expected an integer, not {value!r}")
+        if kind not in _FLOAT_FORMATS:
+            raise PtxlateError(f"the bits of {value!r} are unclear here; pass a NumPy scalar of {size} bytes")
+        try:
+            return struct.pack(_FLOAT_FORMATS[kind], value)
+        except (OverflowError, struct.error):
+            raise PtxlateError(f"{value!r} is out of range for a {8 * size}-bit float") from None
 
-
-def _float(parameter: Parameter, value: float) -> bytes:
-    if parameter.count is not None:
-        raise PtxlateError(
-            f"expected {parameter.size} bytes: bytes, or a NumPy record or scalar of that size"
-        )
-    if parameter.type[0] in "us":
-        raise PtxlateError(f"expected an integer, not {value!r}")
-    # Newer compilers declare floats as .b32 and .b64. A .b16 might be either kind of half.
-    if parameter.type not in ("f16", "f32", "f64", "b32", "b64"):
-        raise PtxlateError(f"the bits of {value!r} are unclear here; pass a NumPy scalar of the same size")
-    try:
-        return struct.pack(_FLOAT_FORMATS[parameter.size], value)
-    except (OverflowError, struct.error):
-        raise PtxlateError(f"{value!r} is out of range for a {8 * parameter.size}-bit float") from None
+    def _address(self, value: object, submission: Submission) -> int:
+        if value is not None and not is_array(value):
+            kind = type(value).__name__
+            raise PtxlateError(f"expected a buffer, a number, bytes or a NumPy record, not {kind}")
+        if not self._is_pointer:
+            raise PtxlateError("it is no pointer, so it takes neither an array nor None")
+        return 0 if value is None else submission.on_device(value).address

@@ -12,14 +12,12 @@ from typing import NamedTuple
 
 from ptxlate import __version__
 from ptxlate.errors import PtxlateError
-from ptxlate.runtime.drivers.hip_library import Hip, library_path
+from ptxlate.runtime.drivers.hip_library import VISIBILITY_VARIABLES, Hip, Unavailable, library_path
 from ptxlate.targets import find_target
 
-_VISIBILITY = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
-_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", *_VISIBILITY)
+_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", *VISIBILITY_VARIABLES)
 _AMD_VENDOR = "0x1002"
 _GPU_CLASSES = ("0x03", "0x12")  # PCI's display controllers and processing accelerators
-_INSTALL_ROCM = "install ROCm 6 or later, and set ROCM_PATH if it is not in its usual folder"
 
 
 class Finding(NamedTuple):
@@ -91,21 +89,19 @@ def _group(node: Path) -> str:
 def _rocm() -> Iterator[Finding]:
     try:
         yield Finding("HIP runtime", library_path("amdhip64"))
-    except PtxlateError as error:
-        yield Finding("HIP runtime", str(error).partition(";")[0], _INSTALL_ROCM)
+    except Unavailable as error:
+        yield Finding("HIP runtime", error.problem, error.fix)
         return
     try:
         yield from _gpus()
-    except PtxlateError as error:
-        hidden = [name for name in _VISIBILITY if name in os.environ]
-        fix = (
-            f"check {' and '.join(hidden)}" if hidden else "see to the driver and permissions, if named above"
-        )
-        yield Finding("GPU", str(error).partition(". ")[0], fix)
+    except Unavailable as error:
+        yield Finding("GPU", error.problem, error.fix)
     try:
         yield Finding("hipBLAS", library_path("hipblas"))
-    except PtxlateError:
-        yield Finding("hipBLAS", "not found", "install ROCm's hipblas, if you use `device.blas`")
+    except Unavailable:
+        yield Finding(
+            "hipBLAS", "not found, or does not load", "install ROCm's hipblas, if you use `device.blas`"
+        )
 
 
 def _gpus() -> Iterator[Finding]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
+from operator import index
 from typing import Any
 
 from ptxlate.errors import PtxlateError
@@ -21,8 +21,9 @@ _MAX_AMD_THREADS = (1 << 32) - 1  # along one axis: a dispatch packet counts thr
 def dimensions(what: str, given: Any, limits: Dim3) -> Dim3:
     """A grid or a block, given as one to three numbers."""
     try:
-        sizes = given if type(given) is tuple else tuple(given) if hasattr(given, "__len__") else (given,)
-        x, y, z = map(operator.index, sizes + (1, 1)[: max(3 - len(sizes), 0)])
+        sizes = given if hasattr(given, "__len__") else (given,)
+        x, y, z = sizes if len(sizes) >= 3 else (*sizes, 1, 1)[:3]
+        x, y, z = index(x), index(y), index(z)
     except (TypeError, ValueError):
         raise PtxlateError(f"the {what} must be one to three whole numbers, not {given!r}") from None
     if not (0 < x <= limits[0] and 0 < y <= limits[1] and 0 < z <= limits[2]):
@@ -37,15 +38,13 @@ def check_block(kernel: KernelInfo, block: Dim3) -> None:
     if threads > kernel.max_threads:
         problem = f"{kernel.name} takes at most {kernel.max_threads} threads in a block, not {threads}"
         if kernel.warps == "spread":
-            problem += (
-                f"; on this GPU each of its warps needs a 64-lane wave to itself: {kernel.warps_reason}"
-            )
+            problem += f", as each warp needs a 64-lane wave of its own ({kernel.warps_reason})"
         raise PtxlateError(problem)
 
 
 def check_amd_grid(grid: Dim3, block: Dim3) -> None:
     """`block` is as the GPU gets it."""
-    if max(map(operator.mul, grid, block)) > _MAX_AMD_THREADS:
+    if max(grid[0] * block[0], grid[1] * block[1], grid[2] * block[2]) > _MAX_AMD_THREADS:
         raise PtxlateError(
             f"an AMD GPU takes fewer than 2^32 threads along each axis; the grid {grid} "
             f"times the block {block} is more"

@@ -79,11 +79,11 @@ class Buffer:
     @property
     def address(self) -> int:
         """The device's address of the first byte, for pointer tables and structs."""
+        self._context.require_open()
         return self._address_on(self._context)
 
     def _address_on(self, context: Context) -> int:
         context.require_own(self._context, "buffer")
-        context.require_open()
         if isinstance(self._holder, Allocation) and self._holder.freed:
             raise PtxlateError("the buffer has been freed")
         return self._address

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptxlate.errors import PtxlateError
-from ptxlate.interface import Dim3, Parameter
+from ptxlate.interface import Dim3
 from ptxlate.runtime import limits
-from ptxlate.runtime.arguments import pack_arguments
+from ptxlate.runtime.arguments import Packer
 from ptxlate.runtime.context import Context, whole_number
 from ptxlate.runtime.drivers.base import AmdDriver
 from ptxlate.runtime.loaders import Function, Loader
@@ -21,7 +21,7 @@ from ptxlate.runtime.submission import Submission
 if TYPE_CHECKING:
     from ptxlate.emulator import Counts
 
-_Prepared = tuple[tuple[Parameter, ...], dict[Dim3, Function]]  # with the code for each block so far
+_Prepared = tuple[Packer, dict[Dim3, Function]]  # with the code for each block so far
 
 
 class Module:
@@ -50,7 +50,7 @@ class Module:
             with self._lock:
                 name = self._loader.find_kernel(name)
                 if name not in self._kernels:
-                    self._kernels[name] = self._loader.parameters(name), {}
+                    self._kernels[name] = Packer(name, self._loader.parameters(name)), {}
         return Kernel(self, name)
 
     def variable(self, name: str) -> Buffer:
@@ -64,7 +64,8 @@ class Module:
 class Kernel:
     def __init__(self, module: Module, name: str) -> None:
         self.name = name
-        self.parameters, self._functions = module._kernels[name]
+        self._packer, self._functions = module._kernels[name]
+        self.parameters = self._packer.parameters
         self._module = module
         self._context = module._context
         self._on_amd = isinstance(self._context.driver, AmdDriver)
@@ -92,7 +93,7 @@ class Kernel:
             block = 2 * block[0], block[1], block[2]
         if self._on_amd:
             limits.check_amd_grid(grid, block)
-        packed = pack_arguments(info, arguments, submission)
+        packed = self._packer.pack(arguments, submission)
         with context.output.lock:
             try:
                 with driver.borrowing(submission.borrowed):

@@ -50,10 +50,12 @@ class Output:
                 self.salvage()
 
     def salvage(self) -> str:
-        """Print what is there, now that no kernel runs, and return the failed assertions."""
+        """Print what is there, even if a kernel has failed, and return the failed assertions."""
         with self.lock:
             if not self._pending():
                 return ""
+            with suppress(PtxlateError):
+                self._driver.synchronize()
             data = ctypes.string_at(self._records, CAPACITY)
             with suppress(PtxlateError):
                 self._reset()

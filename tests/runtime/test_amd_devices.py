@@ -67,6 +67,23 @@ def test_too_many_threads_along_an_axis(module):
         module["nothing"].launch(1 << 27, 32)
 
 
+def test_malloc_and_free(device, module):
+    def take(threads, size):
+        blocks = device.empty(2 * threads, np.uint64)
+        module["take"].launch(2, threads, blocks, size)
+        return blocks, np.sort(blocks.to_numpy())
+
+    blocks, first = take(40, 100)
+    assert first[0] and np.diff(first).min() >= 100 and not (first % 16).any()
+    module["give_back"].launch(2, 40, blocks)
+    assert np.array_equal(take(40, 100)[1], first)
+    assert not take(1, 1 << 40)[1].any()
+    blocks, large = take(1, 8 << 20)
+    assert large[0] == 0 < large[1]
+    module["give_back"].launch(2, 1, blocks)
+    assert np.array_equal(take(1, 8 << 20)[1], large)
+
+
 def test_printf_shows_at_synchronisation(device, module, capsys):
     module["greet"].launch(1, 2, text(device, "né"), -(2**40), 3.14159)
     assert capsys.readouterr().out == ""

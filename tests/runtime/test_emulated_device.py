@@ -100,7 +100,7 @@ def test_spread_warps_get_a_doubled_block():
             kernel, out = device.load(source)["k"], device.zeros(128, np.uint32)
             kernel.launch(1, 64, out)
             assert out.to_numpy().tolist() == [*range(64), *[0] * 64]
-            with refused("not 1024; on this GPU each of its warps needs a 64-lane wave to itself: "):
+            with refused(", as each warp needs a 64-lane wave of its own (a barrier"):
                 kernel.launch(1, 1024, out)
 
 

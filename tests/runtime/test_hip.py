@@ -19,7 +19,7 @@ from tests.runtime.test_examples import EXAMPLES, FOLDER
 pytestmark = pytest.mark.tools
 
 HERE = Path(__file__).parent
-PTXLATE = [sys.executable, "-c", "from ptxlate.cli import main; main()"]
+PTXLATE = [sys.executable, "-m", "ptxlate"]
 SCALE = [*PTXLATE, "run", FOLDER / "scale.ptx", "--block", "2", "-a", "f32[]:1,2", "-a", "3"]
 
 
@@ -45,12 +45,18 @@ def pytest_on_hip(environment, *arguments):
 def test_without_rocm(tmp_path):
     environment = os.environ | {"ROCM_PATH": str(tmp_path), "LD_LIBRARY_PATH": ""}
     said = run(environment, *SCALE, "--device", "hip", status=1)
-    assert "ROCm was not found" in said and "ptxlate doctor" in said
+    assert "libamdhip64 was not found; install ROCm" in said and "ptxlate doctor" in said
     assert "ran on emu:gfx1100 (the emulator, not a GPU)" in run(environment, *SCALE)
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "libamdhip64.so").write_text("not a library")
+    assert "libamdhip64 does not load" in run(environment, *SCALE, "--device", "hip", status=1)
 
 
 def test_the_real_runtime_without_a_gpu():
-    environment = os.environ | {"ROCM_PATH": os.environ["ROCM_PATH"], "ROCR_VISIBLE_DEVICES": "-1"}
+    environment = os.environ | {
+        "LD_LIBRARY_PATH": f"{os.environ['ROCM_PATH']}/lib",
+        "ROCR_VISIBLE_DEVICES": "-1",
+    }
     assert "HIP finds no AMD GPU (hipErrorNoDevice)" in run(environment, *SCALE, "--device", "hip", status=1)
     report = run(environment, *PTXLATE, "doctor")
     assert "libamdhip64.so" in report and "to fix: check ROCR_VISIBLE_DEVICES" in report
@@ -84,6 +90,11 @@ def test_failures_name_the_call_and_the_status(rocm):
     said = run(rocm, *SCALE[:-4], "-a", "0", "-a", "3", status=1)
     assert "error: hip:0: hipDeviceSynchronize failed with hipErrorLaunchFailure" in said
     assert "unknown GPU 'gfx803'" in run(rocm, *SCALE, status=1, STANDIN_GPUS="gfx803")
+
+
+def test_a_gpu_is_spared_the_cases_that_expect_an_error(rocm, tmp_path):
+    (tmp_path / "k.toml").write_text(f'version = 1\nptx = "{FOLDER / "scale.ptx"}"\nerror = "outside"')
+    assert run(rocm, *PTXLATE, "test", tmp_path).startswith("skip ")
 
 
 def test_doctor(rocm):

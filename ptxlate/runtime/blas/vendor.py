@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptxlate.runtime.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk, Trsm
+from ptxlate.runtime.drivers.base import DEFAULT_STREAM
 
 
 class Constant(NamedTuple):
@@ -49,12 +50,12 @@ class VendorBlas(ABC):
         if stream not in self._handles:
             self._handles[stream] = self._create()
         handle = Wide(self._handles[stream])
+        function, arguments = _spelt(call)
         self._call("SetStream", handle, Wide(stream))
-        spell = (
-            _gemm(call) if isinstance(call, Gemm) else _syrk(call) if isinstance(call, Syrk) else _trsm(call)
-        )
-        function, arguments = spell
-        self._call(function, handle, *arguments)
+        try:
+            self._call(function, handle, *arguments)
+        finally:  # the stream may be destroyed before the handle is
+            self._call("SetStream", handle, Wide(DEFAULT_STREAM))
 
     def close(self) -> None:
         while self._handles:
@@ -68,6 +69,13 @@ def c_argument(argument: Argument, constants: Mapping[str, int]) -> object:
     if isinstance(argument, Wide):
         return ctypes.c_uint64(argument.value)
     return argument.tobytes() if isinstance(argument, np.generic) else argument
+
+
+def _spelt(call: Call) -> tuple[str, list[Argument]]:
+    """The function's name without the library's prefix, and its arguments after the handle."""
+    if isinstance(call, Gemm):
+        return _gemm(call)
+    return _syrk(call) if isinstance(call, Syrk) else _trsm(call)
 
 
 def _operation(letter: str) -> Constant:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Handle = Any  # a driver's own name for loaded code or for one kernel in it
 DEFAULT_STREAM = 0
 ALIGNMENT = 256  # of every allocation
+_NOTHING = nullcontext()
 
 
 class MemoryKind(IntEnum):
@@ -145,7 +146,7 @@ class Driver(ABC):
 
     def borrowing(self, regions: Sequence[Region]) -> AbstractContextManager[None]:
         """Let kernels reach other people's arrays of `memory_kind`. A GPU reaches them anyway."""
-        return nullcontext()
+        return _NOTHING
 
 
 class AmdDriver(Driver):

@@ -8,7 +8,21 @@ from typing import Any
 
 from ptxlate.errors import PtxlateError
 
-_WAY_OUT = "`ptxlate doctor` says what to fix; the device `emu` needs no GPU"
+VISIBILITY_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+_WAY_OUT = "`ptxlate doctor` says more, and the device `emu` needs no GPU"
+_INSTALL = "install ROCm 6 or later, and set ROCM_PATH if it is not in its usual folder"
+
+
+class Unavailable(PtxlateError):
+    """A part of ROCm, or a GPU for it, is missing."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(problem, fix)
+        self.problem = problem
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.fix}. {_WAY_OUT}"
 
 
 def library_path(name: str) -> str:
@@ -16,32 +30,35 @@ def library_path(name: str) -> str:
     try:
         from rocm.bindings.util.paths import get_library_path
     except ImportError:
-        raise PtxlateError("hip-python is not installed; it has wheels for x86-64 Linux only") from None
+        raise Unavailable("hip-python is not installed", "install it, on x86-64 Linux") from None
     path = os.fsdecode(get_library_path(name))
     try:
         ctypes.CDLL(path)  # much quicker to fail than the import of the bindings
     except OSError as error:
-        raise PtxlateError(
-            f"ROCm was not found ({error}); install it, or set ROCM_PATH to its folder"
-        ) from None
+        if os.path.isabs(path):  # the file is there, and what it needs is missing or too old
+            fix = f"put {os.path.dirname(path)} on LD_LIBRARY_PATH"
+            raise Unavailable(f"ROCm's lib{name} does not load ({error})", fix) from None
+        raise Unavailable(f"ROCm's lib{name} was not found", _INSTALL) from None
     return path
+
+
+def _why_no_gpu() -> str:
+    hiding = [name for name in VISIBILITY_VARIABLES if name in os.environ]
+    return f"check {' and '.join(hiding) or 'the driver, and the permissions of /dev/kfd'}"
 
 
 class Hip:
     """HIP's functions, bound to one GPU."""
 
     def __init__(self, index: int) -> None:
-        try:
-            library_path("amdhip64")
-        except PtxlateError as error:
-            raise PtxlateError(f"{error}. {_WAY_OUT}") from None
+        library_path("amdhip64")
         from rocm.bindings import hip
 
         self.api: Any = hip
         self.index = index
         status, count = self.api.hipGetDeviceCount()
         if status or not count:
-            raise PtxlateError(f"HIP finds no AMD GPU ({status.name}). {_WAY_OUT}")
+            raise Unavailable(f"HIP finds no AMD GPU ({status.name})", _why_no_gpu())
         if index >= count:
             raise PtxlateError(f"there is no device hip:{index}; HIP finds {count}, numbered from 0")
         self.count: int = count

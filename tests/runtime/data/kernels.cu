@@ -66,3 +66,10 @@ KERNEL insist(int limit) {
     if (threadIdx.x == 0) printf("before\n");
     assert(threadIdx.x < limit);
 }
+
+KERNEL take(char** blocks, size_t size) {
+    char* block = blocks[thread_number()] = (char*)malloc(size);
+    if (block) block[0] = block[size - 1] = 1;
+}
+
+KERNEL give_back(char** blocks) { free(blocks[thread_number()]); }

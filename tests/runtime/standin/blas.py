@@ -29,8 +29,9 @@ class BlasCalls:
         self.keep(call.handle, {"stream": 0})
 
     def hipblasDestroy(self, call):
+        stream = self.objects.pop(call.handle)["stream"]
+        assert not stream or stream in self.objects, "its stream is gone"
         self.hipDeviceSynchronize()
-        del self.objects[call.handle]
 
     def hipblasSetStream(self, call):
         self.find(call.handle)["stream"] = call.streamId
