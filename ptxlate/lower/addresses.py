@@ -12,7 +12,7 @@ from ptxlate.lower.ir import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Builder, 
 from ptxlate.lower.op import Op
 from ptxlate.ptx import model
 from ptxlate.ptx.model import Operand, Register, Symbol
-from ptxlate.ptx.types import Type
+from ptxlate.ptx.types import TYPES, Type
 
 POINTERS = {
     "generic": GENERIC,
@@ -53,10 +53,18 @@ def symbol_pointer(op: Op, symbol: Symbol) -> Value:
     return Value(POINTERS[symbol.space], "@" + quoted(symbol.link))
 
 
+def _element_pointer(op: Op, element: model.Element) -> Value:
+    register = next((leaf for leaf in model.leaves(element) if isinstance(leaf, Register)), None)
+    type = TYPES[f"s{register.type.bits}"] if register and register.type.bits in (16, 32) else TYPES["s64"]
+    pointer = symbol_pointer(op, element.array)
+    index = op.b.resize(op.read(element.index, type), pointer.bits, signed=True)
+    return op.b.offset(pointer, op.b.mul(index, element.array.type.size))
+
+
 def address_value(op: Op, operand: Operand, type: Type) -> Value:
     """The source of `mov` or `cvta`, which may be the address of a variable or a function."""
     base, offset = (operand.base, operand.offset) if isinstance(operand, model.Displaced) else (operand, 0)
-    if not isinstance(base, Symbol | model.Callee):
+    if not isinstance(base, Symbol | model.Element | model.Callee):
         return op.read(operand, type, keep=True)
     b = op.b
     if type.kind == "float" or type.bits not in (16, 32, 64):
@@ -67,7 +75,9 @@ def address_value(op: Op, operand: Operand, type: Type) -> Value:
         if type.bits != 64:
             raise op.error("a function's address needs 64 bits", operand)
         return const("i64", function_address(base.symbol))
-    pointer = b.offset(symbol_pointer(op, base), offset)
+    pointer = (
+        b.offset(symbol_pointer(op, base), offset) if isinstance(base, Symbol) else _element_pointer(op, base)
+    )
     return b.bitcast(pointer, type.ir) if pointer.type == SHARED or type.bits < pointer.bits else pointer
 
 
@@ -79,7 +89,7 @@ def convert(b: Builder, value: Value, type: str) -> Value:
 
 
 def generic_pointer(op: Op, value: Value) -> Value:
-    return convert(op.b, value, GLOBAL if op.kernel.generic_is_global else GENERIC)
+    return convert(op.b, value, op.kernel.generic_pointer)
 
 
 def const_variables(op: Op) -> list[Symbol]:
@@ -102,14 +112,18 @@ def _widen(op: Op, register: Register, low: Value, space: str) -> Value:
 
 def pointer_to(op: Op, operand: Operand, word: str) -> Value:
     """Where the operand `[base+offset]` leads, in the state space that the modifier `word` names."""
-    if not isinstance(operand, model.Address):
+    if not isinstance(operand, model.Address | model.Element):
         raise op.error(f"{op.instruction.opcode} needs an address in brackets here", operand)
-    b, base, space = op.b, operand.base, space_of(word)
+    b, space = op.b, space_of(word)
+    base = operand.array if isinstance(operand, model.Element) else operand.base
     if isinstance(base, Symbol):
         declared = "param" if base.space == "kernarg" else base.space
         if space not in ("generic", declared) and (space, base.space) != ("local", "param"):
             raise op.error(f"{base.name} is in .{declared}, not in .{space}", base)
+        if isinstance(operand, model.Element):
+            return _element_pointer(op, operand)
         return b.offset(symbol_pointer(op, base), operand.offset)
+    assert isinstance(operand, model.Address)
     if base is None:
         return const(POINTERS[space], operand.offset)
     if base.type.kind in ("float", "pred") or base.type.bits > 64:

@@ -9,6 +9,7 @@ from ptxlate.lower import abi
 from ptxlate.lower.barriers import Barriers
 from ptxlate.lower.ir import CONSTANT, FALSE, LOCAL, Builder, Cell, Value, vector_of
 from ptxlate.lower.kernel import Kernel
+from ptxlate.lower.matrix.state import Matrices
 from ptxlate.lower.op import Op
 from ptxlate.lower.registers import Registers
 from ptxlate.lower.rule import find_form
@@ -23,7 +24,7 @@ def lower_function(kernel: Kernel, source: model.Function) -> str:
     while True:
         lowering = FunctionLowering(kernel, source, plain)
         lowering.lower_blocks()
-        misfits = lowering.registers.misfits()
+        misfits = lowering.registers.misfits(kernel.generic_pointer)
         if not misfits:
             return lowering.text()
         plain |= misfits  # rare: start again with those registers as integers
@@ -50,6 +51,10 @@ class FunctionLowering:
         """The flag of `add.cc` and its kin, which acts as a register written in many places."""
         return Register("carry", PRED, [None, None])
 
+    @cached_property
+    def matrices(self) -> Matrices:
+        return Matrices(self)
+
     def lower_blocks(self) -> None:
         b = self.builder
         for block in self.source.blocks:
@@ -58,6 +63,8 @@ class FunctionLowering:
             self.registers.enter(block)
             if block.order == 0:
                 self._prologue()
+            if self.kernel.matrix_plan and self.source in self.kernel.matrix_plan.functions:
+                self.matrices.enter(block)
             for instruction in block.instructions:
                 Op(self, instruction, find_form(instruction.opcode)).lower()
             if block is self.source.exit:

@@ -9,9 +9,11 @@ from ptxlate.interface import Dim3, KernelInfo, Options
 from ptxlate.lower.barriers import BarrierPlan
 from ptxlate.lower.callgraph import CallGraph
 from ptxlate.lower.float_mode import FloatPlan
-from ptxlate.lower.ir import GLOBAL, Builder, Value, quoted
+from ptxlate.lower.ir import GENERIC, GLOBAL, Builder, Value, quoted
+from ptxlate.lower.matrix.loops import plan_matrices
 from ptxlate.lower.packing import choose_layout
 from ptxlate.lower.rule import Form, find_form
+from ptxlate.lower.special import GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES
 from ptxlate.ptx.model import Function, Instruction, Symbol
 from ptxlate.ptx.resolve import Resolver
 from ptxlate.ptx.signature import aligned, place_parameters
@@ -39,10 +41,11 @@ class Kernel:
                 self.uses.setdefault(find_form(instruction.opcode), []).append((function, instruction))
         self.exiting = self.graph.with_callers([function for _, function, _ in self.uses_of("exit")])
         # Without a cvta that makes one, no generic address can lead to shared or local memory.
-        self.generic_is_global = not any(
+        windows = any(
             "to" not in form.words and form.words["space"].startswith(("shared", "local"))
             for form, _, _ in self.uses_of("cvta")
         )
+        self.generic_pointer = GENERIC if windows else GLOBAL
         self.block, self.max_threads = self._block_limits(options)
         self.barriers = BarrierPlan(self)
         self.layout = choose_layout(self)
@@ -60,11 +63,12 @@ class Kernel:
         self.offsets = {
             formal: placed.offset for formal, placed in zip(formals, self.parameters, strict=True)
         }
-        self.barrier_offset, self.shared_bytes = self._place_shared()
+        self.barrier_offset, self.scratch_offset, self.shared_bytes = self._place_shared()
         self.variables: dict[Symbol, None] = {}  # the module variables whose address the code takes
         self.floats = FloatPlan(self)
         self.attributes = self.floats.attributes  # for every function
         self.helpers: dict[str, str] = {}
+        self.matrix_plan = plan_matrices(self)
 
     def error(self, cause: str) -> Exception:
         return self.source.declaration.error(cause, self.source.offset)
@@ -89,7 +93,12 @@ class Kernel:
         return Value(GLOBAL, f"@{_LOCK}")
 
     def call_helper(
-        self, b: Builder, name: str, body: Callable[..., Value], arguments: Sequence[Value]
+        self,
+        b: Builder,
+        name: str,
+        body: Callable[..., Value],
+        arguments: Sequence[Value],
+        inline: bool = True,
     ) -> Value:
         """Call a function that `body(builder, *parameters)` writes at first use; for long sequences."""
         callee = "@" + quoted(f"ptxlate.{name}")
@@ -100,7 +109,7 @@ class Kernel:
             head = f"define internal {result.type} {callee}({', '.join(map(repr, parameters))}) #0 {{"
             self.helpers[callee] = "\n".join([head, *inner.allocas, *inner.lines, f"  ret {result}", "}"])
         type = self.helpers[callee].removeprefix("define internal ").partition(" @")[0]
-        return b.call(type, callee, *arguments)
+        return b.call(type, callee, *arguments, suffix="" if inline else " noinline")
 
     def _dimensions(self, word: str) -> Dim3 | None:
         setting = self.source.settings.get(word)
@@ -130,8 +139,8 @@ class Kernel:
             )
         return block, math.prod(block) if block else most
 
-    def _place_shared(self) -> tuple[int, int]:
-        """Static variables, the barriers' state, then the dynamic part, which all `.extern` arrays share."""
+    def _place_shared(self) -> tuple[int, int, int]:
+        """Static variables, our own state, then the dynamic part, which all `.extern` arrays share."""
         used = {s: None for function in self.graph.functions for s in function.symbols if s.space == "shared"}
         dynamic = [symbol for symbol in used if symbol.external]
         limit, end = self.target.shared_bytes, 0
@@ -146,6 +155,9 @@ class Kernel:
         barrier_offset = aligned(end, 8)
         if self.barriers.state_bytes:
             end = barrier_offset + self.barriers.state_bytes
+        scratch_offset = aligned(end, 16)
+        if any(GROUPS_SCRATCH in function.specials for function in self.graph.functions):
+            end = scratch_offset + GROUPS_SCRATCH_BYTES
         if dynamic:
             end = aligned(end, max(16, *(symbol.align for symbol in dynamic)))
             self.offsets.update(dict.fromkeys(dynamic, end))
@@ -154,4 +166,4 @@ class Kernel:
                 f"too much shared memory: with padding and the state of its barriers the kernel needs "
                 f"{end:,} bytes, and {self.target.name} has {limit:,} for a block"
             )
-        return barrier_offset, end
+        return barrier_offset, scratch_offset, end

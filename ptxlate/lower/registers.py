@@ -7,7 +7,7 @@ depends on the path taken gets a stack slot, which LLVM turns into phi nodes.
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import LOCAL, Builder, Value, undefined
+from ptxlate.lower.ir import Builder, Value, undefined
 from ptxlate.ptx.model import Block, Register
 
 
@@ -50,14 +50,17 @@ class Registers:
         if register not in self._first:
             self._first[register] = value, self._block
 
-    def misfits(self) -> set[Register]:
-        """Registers that began as a 32-bit pointer to local memory, and then received something else."""
-        narrow = {register for register, (_, type) in self._slots.items() if type == LOCAL}
+    def misfits(self, generic: str) -> set[Register]:
+        """Registers that began as a pointer into one space, and then received what may lead elsewhere.
+
+        `generic` is the type of pointer that can hold any address.
+        """
+        bound = {r: type for r, (_, type) in self._slots.items() if type[0] == "p" and type != generic}
         return {
             register
-            for written in (self._written.values() if narrow else ())
-            for register in narrow & written.keys()
-            if written[register].type != LOCAL and register.type.bits > 32
+            for written in (self._written.values() if bound else ())
+            for register in bound.keys() & written.keys()
+            if written[register].type != bound[register] and written[register].const != 0
         }
 
     def store_slots(self, block: Block) -> None:

@@ -12,6 +12,8 @@ from ptxlate.targets import WARP_SIZE
 if TYPE_CHECKING:
     from ptxlate.lower.op import Op
 
+# Cooperative groups keep the state of tiles of several warps in shared memory that NVIDIA reserves.
+GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES = "%reserved_smem_offset_1", 288
 _SM_COUNT = 128  # what %nsmid says; %smid spreads the blocks over that many
 _GROUP_SEGMENT_SIZE = 28  # offset in the dispatch packet
 _GET_REALTIME = 0x83  # the message of s_sendmsg_rtn
@@ -84,17 +86,21 @@ SCALARS: dict[str, Callable[[Op], Value]] = {
     "%total_smem_size": _total_shared,
     "%aggr_smem_size": _total_shared,
     "%dynamic_smem_size": lambda op: op.b.sub(_total_shared(op), op.kernel.shared_bytes),
+    GROUPS_SCRATCH: lambda op: i32(op.kernel.scratch_offset),
+    # The grid's workspace, which only a cooperative launch has: without one, grid.sync() traps.
+    "%envreg1": lambda op: i32(0),
+    "%envreg2": lambda op: i32(0),
 }
 
 # These differ between the threads of a block.
 VARYING = {"%tid", "%laneid", "%warpid", *(name for name in SCALARS if name.startswith("%lanemask"))}
 
 REFUSED = {
-    **{f"%envreg{n}": "only NVIDIA's driver sets it, for cooperative launches" for n in range(32)},
+    **{f"%envreg{n}": "only NVIDIA's driver sets it" for n in (0, *range(3, 32))},
     **{f"%pm{n}{size}": "it is an NVIDIA performance counter" for n in range(8) for size in ("", "_64")},
     **{
-        f"%reserved_smem_offset_{part}": "no shared memory is reserved for NVIDIA's system software"
-        for part in ("begin", "end", "cap", "0", "1")
+        f"%reserved_smem_offset_{part}": "it is for NVIDIA's system software"
+        for part in ("begin", "end", "cap", "0")
     },
     "%current_graph_exec": "there are no CUDA graphs",
 }

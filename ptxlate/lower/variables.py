@@ -73,8 +73,11 @@ class _Contents:
             raise symbol.error(
                 f"{reference.name} is not a defined .global or .const variable, nor a function"
             )
+        index = reference.index or tree.Integer(0)
+        if not isinstance(index, tree.Integer):
+            raise symbol.error("an index in an initialiser must be a constant")
         self.targets.append(target)
-        key = offset - byte, target.link, reference.offset + reference.index * target.type.size
+        key = offset - byte, target.link, reference.offset + index.value * target.type.size
         self._bytes[key] = self._bytes.get(key, 0) + symbol.type.size
         return 0
 

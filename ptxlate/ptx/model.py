@@ -79,6 +79,14 @@ class Displaced:
     offset: int
 
 
+@dataclass(slots=True)
+class Element:
+    """`array[index]`: the element for an access, and its address for `mov`."""
+
+    array: Symbol
+    index: Integer | Register | Displaced
+
+
 @dataclass(slots=True, eq=False)
 class Vector:
     """`{a, b}`, or a vector register."""
@@ -158,6 +166,7 @@ Operand: TypeAlias = (
     | Sink
     | Address
     | Displaced
+    | Element
     | Vector
     | Group
     | Pair
@@ -207,6 +216,7 @@ class Function:
     blocks: list[Block]  # in reverse post-order, then the unreachable ones; empty for a prototype
     exit: Block  # where `ret` and `exit` lead
     symbols: list[Symbol]  # the variables that its instructions name
+    specials: set[str]  # and the special registers
 
     @property
     def is_kernel(self) -> bool:
@@ -225,6 +235,8 @@ def leaves(operand: Operand) -> Iterator[Operand]:
                 yield from leaves(item)
         case Pair(first, second):
             yield from (first, second)
+        case Element(array, index):
+            yield from (array, *leaves(index))
         case Not(inner) | Minus(inner) | Selected(inner):
             yield from leaves(inner)
         case Address(base) | Displaced(base):

@@ -172,9 +172,9 @@ class _Build(Transformer[Token, Any]):
         return tree.Integer(WARP_SIZE) if name == "WARP_SZ" else tree.Reference(str(name))
 
     def element(self, name: Token, index: tree.Expression) -> tree.Reference:
-        if not isinstance(index, tree.Integer):
-            raise ParseError("an array index must be an integer constant", _at(name))
-        return tree.Reference(str(name), index=index.value)
+        if not isinstance(index, tree.Integer | tree.Reference):
+            raise ParseError("an array index is an integer constant, or a register plus one", _at(name))
+        return tree.Reference(str(name), index=index)
 
     def generic(self, word: Token, value: tree.Expression) -> tree.Reference:
         if word != "generic" or not isinstance(value, tree.Reference):

@@ -101,6 +101,7 @@ class _FunctionResolver:
         self._scopes = [_Scope()]  # innermost first
         self._flow = FlowBuilder()
         self._symbols: dict[Symbol, None] = {}
+        self._specials: set[str] = set()
         self._statics = 0
 
     def resolve(self, syntax: tree.Function) -> model.Function:
@@ -131,6 +132,7 @@ class _FunctionResolver:
             blocks,
             self._flow.exit,
             [*self._symbols],
+            self._specials,
         )
 
     def _formals(self, sources: tuple[tree.Variables, ...]) -> tuple[Formal, ...]:
@@ -236,8 +238,10 @@ class _FunctionResolver:
 
     def _builtin(self, name: str) -> Operand | None:
         if name in self._vocabulary.vector_specials:
+            self._specials.add(name)
             return Vector((*(model.Special(name, axis) for axis in range(3)), tree.Integer(0)))
         if name in self._vocabulary.scalar_specials:
+            self._specials.add(name)
             return model.Special(name)
         return _SINK if name == "_" else None
 
@@ -260,7 +264,7 @@ class _FunctionResolver:
             first = operands[0]
             if type(first) is Register:
                 writes = (first,) if statement.opcode[:4] != "call" else ()
-            elif type(first) is not model.Address:
+            elif not isinstance(first, model.Address | model.Element):
                 writes = tuple(leaf for leaf in model.leaves(first) if type(leaf) is Register)
         instruction = model.Instruction(
             statement.opcode, operands, guard, statement.negated, writes, statement
@@ -315,16 +319,20 @@ class _FunctionResolver:
             value = parse_expression(text)
         except ParseError as error:
             raise ParseError(error.cause, offset + error.offset) from None
+        return self._value(value, text, offset)
+
+    def _value(self, value: tree.Expression, text: str, offset: int) -> Operand:
         match value:
-            case tree.Reference(name, displacement, index, False, None):
+            case tree.Reference(name, displacement, None, False, None):
                 base = self._name(name, offset)
-                if isinstance(base, Symbol):
-                    displacement += index * base.type.size
-                    return model.Displaced(base, displacement) if displacement else base
-                if not displacement and not index:
+                if not displacement:
                     return base
-                if isinstance(base, Register) and not index:
+                if isinstance(base, Register | Symbol):
                     return model.Displaced(base, displacement)
+            case tree.Reference(name, 0, tree.Integer() | tree.Reference(index=None) as inner, False, None):
+                array, index = self._name(name, offset), self._value(inner, text, offset)
+                if isinstance(array, Symbol) and isinstance(index, tree.Integer | Register | model.Displaced):
+                    return model.Element(array, index)
             case tree.Integer() | tree.Real():
                 return value
             case tree.Prefixed(operator, name):

@@ -26,7 +26,7 @@ class Reference:
 
     name: str
     offset: int = 0
-    index: int = 0
+    index: Integer | Reference | None = None
     generic: bool = False
     mask: int | None = None
 

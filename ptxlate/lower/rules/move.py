@@ -78,7 +78,7 @@ def _within(b: Builder, address: Value, start: Value, size: int) -> Value:
 
 def _is_in(b: Builder, op: Op, address: Value, space: str) -> Value:
     if space in ("shared", "local"):
-        if op.kernel.generic_is_global:
+        if op.kernel.generic_pointer != GENERIC:
             return FALSE
         name = "amdgcn.is.shared" if space == "shared" else "amdgcn.is.private"
         return b.intrinsic(name, "i1", convert(b, address, GENERIC))
