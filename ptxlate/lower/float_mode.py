@@ -102,6 +102,8 @@ def _may_fold(writer: Instruction | None, known: dict[Register, bool], depth: in
 
 def is_forwarded(load: Instruction) -> bool:
     """Whether a load is from a space that LLVM may turn into registers."""
+    if any(isinstance(source, model.Symbol) and source.space == "kernarg" for source in load.reads()):
+        return False
     return not find_form(load.opcode).words.get("space", "").startswith(("global", "shared", "const"))
 
 
@@ -151,10 +153,10 @@ class FloatPlan:
 
     def _mode_of(self, form: Form) -> Mode | None:
         """The mode that an addition or a multiplication switches to, if it does."""
-        if form.rule.keyword not in _SWITCHING:
+        if form.rule.keyword not in (*_SWITCHING, "mma", "wmma"):
             return None
         rounding = form.words.get("rnd", "rn")
-        if form.words.get("type") == "f64":
+        if form.words.get("type", form.words.get("atype")) == "f64":
             return Mode(_ROUNDING_CODES[rounding] << 2, self.flushes) if rounding in DIRECTED else None
         mode = Mode(_ROUNDING_CODES[rounding], "ftz" in form.words)
         return mode if form.words.get("type") in _F32_RANGE and mode != self._default else None

@@ -6,7 +6,7 @@ from ptxlate.lower.ir import FALSE, TRUE, Value, i32, undefined
 from ptxlate.lower.op import Op
 
 # Controls of DPP, which moves data within rows of 16 lanes as part of the instruction that uses it.
-_ROW_SHL, _ROW_SHR, _ROW_ROR, _ROW_SHARE, _ROW_XMASK = 0x100, 0x110, 0x120, 0x150, 0x160
+ROW_SHL, ROW_SHR, _ROW_ROR, _ROW_SHARE, _ROW_XMASK = 0x100, 0x110, 0x120, 0x150, 0x160
 _LANES = range(32)
 
 
@@ -26,7 +26,7 @@ def _dpp_control(op: Op, sources: tuple[int, ...]) -> tuple[int, bool] | None:
         and all(sources[lane] == lane & 16 | first for lane in _LANES)
     ):
         return _ROW_SHARE + first, False
-    for control, step in ((_ROW_SHL, first), (_ROW_SHR, sources[15] - 15)):
+    for control, step in ((ROW_SHL, first), (ROW_SHR, sources[15] - 15)):
         if step and all(
             sources[lane] == (lane + step if 0 <= lane % 16 + step < 16 else lane) for lane in _LANES
         ):

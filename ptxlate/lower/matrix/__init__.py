@@ -1,14 +1,19 @@
-"""Warp-wide matrix operations."""
+"""Warp-wide matrix operations.
+
+`shapes` and `hardware` say where PTX and AMD keep a matrix's elements, and `layout` moves them from one
+arrangement to another. `plan` and `loops` decide which instructions share a hardware operation and which
+sums stay in AMD's layout. `cores` follows that plan, and `portable` does whatever is not in it.
+"""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ptxlate.lower.rule import Trait
+from ptxlate.lower.matrix.hardware import method_for
 
 if TYPE_CHECKING:
     from ptxlate.lower.kernel import Kernel
 
 
 def wants_matrix_cores(kernel: Kernel) -> bool:
-    return any(Trait.MATRIX in form.traits for form in kernel.uses)
+    return any(method_for(kernel.target, form) for form in kernel.uses)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ptxlate.lower.addresses import add_address
+from ptxlate.lower.dot import dot4
 from ptxlate.lower.ir import FALSE, Builder, Value, const, vector_of
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule
@@ -127,18 +128,7 @@ def _parts(b: Builder, word: Value, bits: int, type: str) -> list[Value]:
 
 @rule("dp4a.atype.btype", "d:u32 <- a:atype, b:btype, c:u32", atype=_WORDS, btype=_WORDS)
 def dp4a(b: Builder, op: Op, x: Value, y: Value, z: Value) -> Value:
-    x_signed, y_signed = op["atype"] == "s32", op["btype"] == "s32"
-    if not x_signed and not y_signed:
-        return b.intrinsic("amdgcn.udot4", "i32", x, y, z, FALSE)
-    if op.has_feature("dot4_mixed"):
-        return b.intrinsic(
-            "amdgcn.sudot4", "i32", const("i1", x_signed), x, const("i1", y_signed), y, z, FALSE
-        )
-    if x_signed != y_signed:  # an unsigned byte u is the signed byte u - 128, less the signed byte -128
-        signed, unsigned = (x, y) if x_signed else (y, x)
-        x, y = signed, b.xor(unsigned, 0x80808080)
-        z = b.sub(z, b.intrinsic("amdgcn.sdot4", "i32", signed, 0x80808080, 0, FALSE))
-    return b.intrinsic("amdgcn.sdot4", "i32", x, y, z, FALSE)
+    return dot4(b, op, x, op["atype"] == "s32", y, op["btype"] == "s32", z)
 
 
 @rule("dp2a.half.atype.btype", "d:u32 <- a:atype, b:btype, c:u32", half="lo hi", atype=_WORDS, btype=_WORDS)

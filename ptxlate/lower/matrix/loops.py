@@ -1,0 +1,160 @@
+"""Sums that stay in AMD's layout for a whole loop: packed on the way in, and unpacked on the way out.
+
+Both moves need the whole warp. PTX promises that only at a matrix instruction, so a loop qualifies if
+it has one way out, and a matrix instruction that every round passes before it repeats or leaves.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ptxlate.lower.matrix.plan import KEYWORDS, Carried, Plan, Product, Summary, Sums
+from ptxlate.ptx import model
+from ptxlate.ptx.flow import reachable
+from ptxlate.ptx.model import Block, Function, Operand, Register
+from ptxlate.ptx.types import Type
+
+if TYPE_CHECKING:
+    from ptxlate.lower.kernel import Kernel
+
+_Group = tuple[tuple[Operand, ...], Sums]
+
+
+@dataclass
+class _Loop:
+    header: Block
+    blocks: list[Block]
+    entries: list[Block]
+    last: Block  # where it is left
+    after: Block
+
+
+def _can_redirect(block: Block) -> bool:
+    return not block.instructions or block.instructions[-1].keyword not in ("brx", "ret", "exit")
+
+
+class KernelPlan(Plan):
+    def __init__(self, kernel: Kernel, functions: list[Function]) -> None:
+        super().__init__(kernel)
+        self.functions = functions
+        # What the new blocks on the edges of loops do. An entry says whether the sums are known to be zero.
+        self.entries: dict[Block, list[tuple[Carried, bool]]] = {}
+        self.exits: dict[Block, list[Carried]] = {}
+        self._kept: dict[Block, set[Operand]] = {}  # the registers that are carried through each block
+        for function in functions:
+            for block in function.blocks:
+                self.study(block)
+            if self.products:
+                self._carry_sums(function)
+
+    def _carry_sums(self, function: Function) -> None:
+        summaries = {block: self.summaries[block] for block in function.blocks}
+        live: set[Operand] = {leaf for result in function.results for leaf in model.leaves(result)}
+        for summary in summaries.values():
+            live.update(summary.reads, *(product.c for product in summary.takers))
+        for loop in self._loops(function):
+            if carried := self._carry(loop, live):
+                self._add_edges(function, loop, carried)
+        for block, summary in summaries.items():
+            kept = self._kept.get(block, ())
+            for register, origin in summary.ends.items():
+                if origin and register in live and register not in kept:
+                    origin[0].unpacked = True
+
+    def _loops(self, function: Function) -> Iterator[_Loop]:
+        """Those that qualify, outer ones first."""
+        whole = {b for b in function.blocks if any(i in self.epochs for i in b.instructions)}
+        for header in list(function.blocks):
+            latches = [block for block in header.predecessors if header.dominates(self._stands_for(block))]
+            if not latches:
+                continue
+            inside = reachable([header, *latches], lambda b: () if b is header else b.predecessors)  # noqa: B023
+            exits = [(b, after) for b in inside for after in b.successors if after not in inside]
+            entries = [block for block in header.predecessors if block not in inside]
+            if len(exits) != 1 or not all(map(_can_redirect, [*entries, exits[0][0]])):
+                continue
+            ends = [self._stands_for(block) for block in (*latches, exits[0][0])]
+            if any(all(block.dominates(end) for end in ends) for block in whole & inside):
+                blocks = sorted((b for b in inside if b in self.summaries), key=lambda block: block.order)
+                yield _Loop(header, blocks, entries, *exits[0])
+
+    def _stands_for(self, block: Block) -> Block:
+        """New blocks are not in the dominator tree."""
+        return block.predecessors[0] if block in self.exits else block
+
+    def _candidates(self, summaries: list[Summary], live: set[Operand]) -> dict[_Group, Product]:
+        found: dict[_Group, Product] = {}
+        for summary in summaries:
+            for product in summary.takers:
+                found[product.c, product.sums(product.shape.c.element)] = product
+            for product in summary.products:
+                if not live.isdisjoint(product.d):
+                    found[product.d, product.sums(product.shape.d.element)] = product
+        groups = Counter(register for registers, _ in found for register in set(registers))
+        return {group: product for group, product in found.items() if all(groups[r] == 1 for r in group[0])}
+
+    def _carry(self, loop: _Loop, live: set[Operand]) -> list[Carried]:
+        summaries = [self.summaries[block] for block in loop.blocks]
+        barred = set().union(self._kept.get(loop.header, ()), *(summary.reads for summary in summaries))
+        writers: dict[Operand, list[Summary]] = {}
+        for summary in summaries:
+            for register in summary.ends.keys() & live:
+                writers.setdefault(register, []).append(summary)
+        found = {}
+        for (operands, sums), example in self._candidates(summaries, live).items():
+            writing = {id(s): s for register in operands for s in writers.get(register, ())}
+            holders = [summary.holder(operands, sums) for summary in writing.values()]
+            if barred.isdisjoint(operands) and all(holders):
+                registers = tuple(register for register in operands if isinstance(register, Register))
+                shadow = Register(
+                    f"{registers[0].name}.sums", Type("sums", "format", 0, sums.type), [None, None]
+                )
+                found[operands] = carried = Carried(registers, sums, shadow, example)
+                for holder in filter(None, holders):
+                    holder.carried.append(carried)
+        for block, summary in zip(loop.blocks, summaries, strict=True):
+            self._kept.setdefault(block, set()).update(*found)
+            for product in summary.takers:
+                product.source = found.get(product.c, product.source)
+        return list(found.values())
+
+    def _starts_as_zero(self, loop: _Loop, register: Register) -> bool:
+        blocks = loop.entries
+        while len(blocks) == 1 and (summary := self.summaries.get(blocks[0])):
+            if register in summary.ends:
+                return register in summary.zeros
+            blocks = blocks[0].predecessors
+        return False
+
+    def _add_edges(self, function: Function, loop: _Loop, carried: list[Carried]) -> None:
+        zeros = [all(self._starts_as_zero(loop, r) for r in group.registers) for group in carried]
+        before = _insert(loop.entries, loop.header, "pack")
+        after = _insert([loop.last], loop.after, "unpack")
+        function.blocks.insert(function.blocks.index(loop.header), before)
+        function.blocks.insert(function.blocks.index(loop.blocks[-1]) + 1, after)
+        self.entries[before] = list(zip(carried, zeros, strict=True))
+        self.exits[after] = carried
+        for group in carried:
+            for register in group.registers:
+                register.writers.append(group.example.parts[0][0])
+
+
+def _insert(sources: list[Block], target: Block, name: str) -> Block:
+    """A new block on the edges from `sources` to `target`. It dominates nothing, and nothing dominates it."""
+    block = Block(f"{target.name}.{name}", [], [target], list(sources), target)
+    target.predecessors = [other for other in target.predecessors if other not in sources] + [block]
+    for source in sources:
+        source.successors = [block if other is target else other for other in source.successors]
+        if source.next is target:
+            source.next = block
+        if source.instructions and source.instructions[-1].operands == (target,):
+            source.instructions[-1].operands = (block,)
+    return block
+
+
+def plan_matrices(kernel: Kernel) -> KernelPlan | None:
+    functions = list(dict.fromkeys(function for _, function, _ in kernel.uses_of(*KEYWORDS)))
+    return KernelPlan(kernel, functions) if functions else None
