@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ptxlate.interface import Options, Translation, Variable
 from ptxlate.lower import rules, special, variables
 from ptxlate.lower.function import lower_function
@@ -28,6 +32,19 @@ _FLAGS = """\
 """
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A large kernel makes a million objects and no garbage until its end, so looking for any is waste."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def translate(unit: Unit, options: Options) -> Translation:
     resolver = Resolver(unit, _VOCABULARY)
     kernel = Kernel(resolver, options)

@@ -12,7 +12,7 @@ import operator
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 
 GENERIC, GLOBAL, SHARED = "ptr", "ptr addrspace(1)", "ptr addrspace(3)"
 CONSTANT, LOCAL = "ptr addrspace(4)", "ptr addrspace(5)"
@@ -110,6 +110,7 @@ def _spell(type: str, bits: int) -> str:
     return f"0x{bits:016X}"
 
 
+@lru_cache(maxsize=1 << 12)
 def const(type: str, bits: int) -> Value:
     """The constant with these bits; a negative number wraps."""
     bits &= (1 << bits_of(type)) - 1

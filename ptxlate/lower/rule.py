@@ -185,7 +185,8 @@ def find_form(opcode: str) -> Form:
     raise ParseError(cause, len(".".join([keyword, *modifiers[: spare[0]]])))
 
 
+@lru_cache(maxsize=1 << 14)
 def operand_traits(opcode: str) -> tuple[bool, bool]:
     """Whether an opcode has an effect, and whether it writes its first operand."""
     form = find_form(opcode)
-    return form.traits._value_ & Trait.EFFECT._value_ != 0, bool(form.results)
+    return Trait.EFFECT in form.traits, bool(form.results)

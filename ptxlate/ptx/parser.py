@@ -18,12 +18,16 @@ from ptxlate.targets import WARP_SIZE
 _T = TypeVar("_T")
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"', re.DOTALL)
-_INSTRUCTION = re.compile(r"(?:@\s*(!?)\s*([\w$%]+)\s*)?([A-Za-z]\w*(?:\s*\.\w+(?:::\w+)*)*)\s*", re.ASCII)
+_INSTRUCTION = re.compile(
+    r"(?:@\s*(!?)\s*([\w$%]+)\s*)?([A-Za-z]\w*+(?:\.[\w.:]*+)?)((?:\s+\.[A-Za-z][\w.:]*+)*+)\s*+([^;]*+);\s*+",
+    re.ASCII,
+)
 _OPERAND_PART = re.compile(r"[][(){},]")
 _NAME_PLUS_NUMBER = re.compile(r"([A-Za-z_$%][\w$]*)\s*(?:\+\s*(-?(?:[1-9]\d{0,17}|0)))?", re.ASCII)
+_PLAIN_LITERAL = re.compile(r"(-?[1-9]\d{0,17})|0f[0-9A-F]{8}", re.ASCII)
 _TERMINALS = {
     "$END": "the end",
-    "INSTRUCTION": "an instruction",
+    "INSTRUCTIONS": "an instruction",
     "INTEGER": "a number",
     "KIND": "'.entry' or '.func'",
     "LABEL": "a label",
@@ -59,18 +63,19 @@ def _number(token: Token) -> int:
     return _evaluate(token, constants.integer_literal, str(token)).value
 
 
-def _statement(token: Token) -> tree.Statement:
-    start = _at(token)
-    head = _INSTRUCTION.match(token)
-    if head is None:
-        raise ParseError("expected a predicate and an instruction after '@'", start)
-    negated, guard, opcode = head.groups()
-    if not opcode.isprintable() or " " in opcode:
-        opcode = "".join(opcode.split())
-    operands = token[head.end() : token.rindex(";")]
-    return tree.Statement(
-        guard, bool(negated), opcode, operands, start, start + head.start(3), start + head.end()
-    )
+def _statements(token: Token) -> Iterator[tree.Statement]:
+    base, at = _at(token), 0
+    while at < len(token):
+        found = _INSTRUCTION.match(token, at)
+        if found is None:
+            raise ParseError("expected a predicate and an instruction after '@'", base + at)
+        negated, guard, opcode, spaced, operands = found.groups()
+        if spaced:
+            opcode += "".join(spaced.split())
+        yield tree.Statement(
+            guard, bool(negated), opcode, operands, base + at, base + found.start(3), base + found.start(5)
+        )
+        at = found.end()
 
 
 @v_args(inline=True)
@@ -132,7 +137,10 @@ class _Build(Transformer[Token, Any]):
         return list(items)
 
     def block(self, *items: Any) -> tree.Scope:
-        return tree.Scope([_statement(i) if type(i) is Token else i for i in items if i is not None])
+        scope = tree.Scope([])
+        for item in filter(None, items):
+            scope.items.extend(_statements(item) if isinstance(item, Token) else [item])
+        return scope
 
     def label(self, token: Token) -> tree.Label:
         return tree.Label(token[:-1].rstrip(), _at(token))
@@ -201,7 +209,7 @@ def _describe(error: UnexpectedInput, text: str) -> ParseError:
     found = re.match(r"[\w$%.]{1,40}|.", text[offset:])
     cause = f"unexpected {found[0]!r}" if found and not at_end else "the statement ends too soon"
     expected = getattr(error, "expected", None) or getattr(error, "allowed", None) or ()
-    if "INSTRUCTION" in expected and found and found[0][0].isalpha():
+    if "INSTRUCTIONS" in expected and found and found[0][0].isalpha():
         return ParseError("syntax error: this instruction has no closing ';'", offset)
     patterns = {terminal.name: terminal.pattern for terminal in _parser().terminals}
     literals = {
@@ -228,12 +236,12 @@ def parse_declaration(text: str, start: int) -> tree.Function | tree.Variables:
 
 @lru_cache(maxsize=1 << 14)
 def parse_expression(text: str) -> tree.Expression:
-    """One operand, or the inside of an address's brackets."""
+    """One operand, or the inside of an address's brackets. The commonest forms skip Lark, for speed."""
     simple = _NAME_PLUS_NUMBER.fullmatch(text)
     if simple and simple[1] != "WARP_SZ":
         return tree.Reference(simple[1], int(simple[2] or 0))
-    if text.isascii() and text.isdigit() and text[0] != "0" and len(text) < 19:
-        return tree.Integer(int(text))
+    if literal := _PLAIN_LITERAL.fullmatch(text):
+        return tree.Integer(int(text)) if literal[1] else constants.real_literal(text)
     result: tree.Expression = _parse(text, "expression")
     return result
 
