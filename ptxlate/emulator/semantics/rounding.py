@@ -138,7 +138,8 @@ def _fma_f64(mode: FloatMode, a: Array, b: Array, c: Array, scale: Array | None)
     a, b, c, scale, result = np.broadcast_arrays(a, b, c, 0 if scale is None else scale, result)
     finite_factors = np.isfinite(a) & np.isfinite(b)
     result = np.where(settled, result, np.where(finite_factors & ~np.isfinite(c), c + 0, product + c))
-    exact = ~settled & finite_factors & np.isfinite(c)
+    only_adds_zero = ((a == 0) | (b == 0)) & (scale == 0) & (mode.rounding != DOWN)
+    exact = ~settled & ~only_adds_zero & finite_factors & np.isfinite(c)
     columns = (operand[exact].tolist() for operand in (a, b, c, scale))
     result[exact] = [_exact_fma(mode.rounding, *row) for row in zip(*columns, strict=True)]
     return result
