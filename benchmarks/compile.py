@@ -30,7 +30,7 @@ from ptxlate.targets import DEFAULT_ARCH, find_target
 
 Record = dict[str, Any]  # of one kernel, as the log keeps it
 
-_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _LIBRARY = click.argument("library", type=_FILE)
 _ARCH = click.option("--arch", default=DEFAULT_ARCH)
 _ROUND = """\
@@ -124,14 +124,13 @@ def start(library: Path, arch: str, kernel: str, cuobjdump: str, repeats: int) -
     costs: dict[str, list[Cost]] = {"cuobjdump": [], "cold": [], "warm": []}
     for _ in range(repeats):
         with TemporaryDirectory() as folder:
-            costs["cuobjdump"].append(run(cuobjdump, "-xptx", "all", library, folder=folder))
+            costs["cuobjdump"].append(run(cuobjdump, "-xptx", "all", library.absolute(), folder=folder))
             for state in ("cold", "warm"):
                 costs[state].append(run_compile(library, folder, "--arch", arch, "--kernel", kernel))
     medians = {name: Cost(*map(median, zip(*runs, strict=True))) for name, runs in costs.items()}
     for name, cost in medians.items():
-        print(
-            f"{name:10} {cost.wall:.2f} s ({cost.wall / medians['cuobjdump'].wall:.2f} x), CPU {cost.cpu:.2f} s"
-        )
+        ratio = cost.wall / medians["cuobjdump"].wall
+        print(f"{name:10} {cost.wall:.2f} s ({ratio:.2f} x), CPU {cost.cpu:.2f} s")
 
 
 @main.command()
@@ -152,17 +151,23 @@ def modules(library: Path, numbers: tuple[int, ...], arch: str, ptxas: str) -> N
             ]
             one = run_compile(path, folder, "--arch", arch, "-j", 1)
             two = run_compile(path, other, "--arch", arch, "-j", 2)
+            if Path(folder, "out").read_bytes() != Path(other, "out").read_bytes():
+                raise click.ClickException(f"one job and two gave different code for {module.origin}")
             nvidia = run(ptxas, f"-arch=sm_{module.index.header.sm}", path, "-o", f"{folder}/cubin")
         llvm = sum(record["llvm"] for record in records)
         print(f"{module.origin}: {totals(records)}")
         print(f"  the command: CPU {one.cpu:.1f} s = {one.cpu / llvm:.2f} x LLVM; ptxas {nvidia.cpu:.1f} s")
-        print(f"  one job {one.wall:.1f} s, two {two.wall:.1f} s: {one.wall / two.wall:.2f} x", flush=True)
+        gain = one.wall / two.wall
+        print(
+            f"  one job {one.wall:.1f} s, two {two.wall:.1f} s (CPU {two.cpu:.1f} s): {gain:.2f} x",
+            flush=True,
+        )
     print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MiB")
 
 
 @main.command()
 @_ARCH
-@click.option("--rounds", default=1000, help="Of five instructions each, in the smaller kernel.")
+@click.option("--rounds", default=1000, help="Of five instructions, in the smaller kernel.")
 def growth(arch: str, rounds: int) -> None:
     """ptxlate's own time on one kernel, and on one ten times its size."""
     times = []

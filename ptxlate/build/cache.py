@@ -169,6 +169,9 @@ def _compiler_digest() -> bytes:
     for root in (package,) if (package / "grammar").exists() else (package, package.parent / "grammar"):
         for parent, folders, names in os.walk(root):
             folders[:] = sorted(set(folders) - _NO_EFFECT_ON_CODE)
-            for name in sorted(name for name in names if name.endswith((".py", ".lark", ".ptx", ".ll"))):
-                digest.update(hashlib.sha256(name.encode() + Path(parent, name).read_bytes()).digest())
+            for name in sorted(names):
+                with suppress(FileNotFoundError):  # an editor's temporary file
+                    digest.update(
+                        hashlib.sha256(os.fsencode(name) + Path(parent, name).read_bytes()).digest()
+                    )
     return digest.digest()

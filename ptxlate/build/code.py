@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from ptxlate.build import cache
@@ -25,7 +25,7 @@ class Code:
     arch: str
     kernels: Mapping[str, KernelInfo]
     failures: Mapping[str, PtxlateError]
-    """With `keep_going`, the kernels that were left out."""
+    """With `keep_going`, the kernels and variables that were left out."""
 
     def __init__(
         self, program: Program, options: Options, outcome: Outcome[Built], data: bytes, jobs: int | None
@@ -77,7 +77,8 @@ def compile(
     )
     if not outcome.made:
         raise next(iter(outcome.failed.values()))
-    return Code(program, options, outcome, link_program(program, outcome, whole=patterns is None), jobs)
+    data = link_program(program, outcome, whole=patterns is None, keep_going=keep_going)
+    return Code(program, options, outcome, data, jobs)
 
 
 def installed_arch() -> str | None:
@@ -105,15 +106,25 @@ def chosen_kernels(program: Program, patterns: Sequence[str] | None) -> list[str
     return symbols
 
 
-def link_program(program: Program, outcome: Outcome[Built], whole: bool) -> bytes:
-    """A whole program also gets the variables that no kernel uses, since a host may ask for them."""
+def link_program(program: Program, outcome: Outcome[Built], *, whole: bool, keep_going: bool) -> bytes:
+    """A whole program also gets the variables that no kernel uses, since a host may ask for them.
+
+    With `keep_going`, those that cannot be read join `outcome.failed`.
+    """
     builts = outcome.made.values()
     used = {variable.symbol for built in builts for variable in built.variables}
     unused = [symbol for symbol in program.variable_symbols() if symbol not in used] if whole else []
     others: list[Variable] = []
-    for symbol in unused:
-        with suppress(PtxlateError):  # like any refusal, it fails only the kernels that use the variable
-            others += program.variable_and_targets(symbol)
+    with borrow_worker() as worker:
+        # After parallel jobs the parser is ready in the workers, and would take long to load here.
+        parsing_worker = None if "ptxlate.lower" in sys.modules else worker
+        for symbol in unused:
+            try:
+                others += program.variable_and_targets(symbol, parsing_worker)
+            except PtxlateError as error:
+                if not keep_going:
+                    raise
+                outcome.failed[symbol] = error
     return link(builts, variables=others)
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import astuple
+from functools import partial
 from typing import Any
 
 from ptxlate.build import cache
 from ptxlate.build.sources import Input, Source, read_sources
+from ptxlate.codegen.worker import Worker
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Variable
 from ptxlate.ptx.program import LinkedModules
@@ -27,16 +29,12 @@ class Program(LinkedModules):
             raise PtxlateError(f"{name!r} is a texture, sampler or surface, which ptxlate does not support")
         return variables[0]
 
-    def variable_and_targets(self, name: str) -> list[Variable]:
-        """A variable, then those that its initialiser points to."""
+    def variable_and_targets(self, name: str, worker: Worker | None = None) -> list[Variable]:
+        """A variable, then those that its initialiser points to. It is parsed in `worker`, if given."""
         unit = self.variable_unit(name)
-
-        def read() -> object:
-            from ptxlate.lower import read_variable
-
-            return [astuple(variable) for variable in read_variable(unit)]
-
-        return list(map(recorded_variable, cache.cached(cache.key_of("variable", unit_key(unit)), read)))
+        read = partial(worker.call, f"{__name__}:_read_variable") if worker else _read_variable
+        records = cache.cached(cache.key_of("variable", unit_key(unit)), lambda: read(unit))
+        return list(map(recorded_variable, records))
 
 
 def open_program(source: Source) -> Program:
@@ -49,6 +47,12 @@ def unit_key(unit: Unit) -> object:
         (d.symbol, d.text[d.start :], dict(d.links), astuple(d.header)) for d in unit.declarations.values()
     ]
     return unit.kernel, declarations, unit.address_taken
+
+
+def _read_variable(unit: Unit) -> object:
+    from ptxlate.lower import read_variable
+
+    return [astuple(variable) for variable in read_variable(unit)]
 
 
 def recorded_variable(record: Any) -> Variable:

@@ -50,16 +50,17 @@ def command(output: Path | None, emit: str, keep_going: bool, **given: Any) -> N
     if output.is_file() and any(file.exists() and output.samefile(file) for file in request.files):
         raise PtxlateError(f"the output would overwrite the input {output}")
     outcome = request.make(product, "Compiling", keep_going)
-    for symbol, error in outcome.failed.items():
-        click.echo(f"skipped {symbol}: {summary(error)}", err=True)
-    if not outcome.made:
-        raise PtxlateError("no kernel compiled, so nothing was written")
-    if emit == "hsaco":
-        data = link_program(request.program, outcome, whole=not request.patterns)
+    data = b""
+    if outcome.made and emit == "hsaco":
+        data = link_program(request.program, outcome, whole=not request.patterns, keep_going=keep_going)
         _explain(outcome)
-    else:
+    elif outcome.made:
         texts = list(outcome.made.values())
         data = (merged_ir(texts) if emit == "ll" else "\n".join(texts)).encode()
+    for symbol, error in outcome.failed.items():
+        click.echo(f"skipped {symbol}: {summary(error)}", err=True)
+    if not data:
+        raise PtxlateError("no kernel compiled, so nothing was written")
     if str(output) == "-":
         click.echo(data, nl=False)
     else:

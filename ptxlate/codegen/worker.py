@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -26,6 +27,8 @@ _START = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:];"
     "from ptxlate.codegen.worker import serve; serve()"
 )
+# LLVM's own way to name the kernel, without which equal causes read the same.
+_FUNCTION = re.compile(r"<unknown>:0:0: (in function \S+ .*?\): )?")
 _RETIREMENT_BYTES = 700 << 20  # a child that has grown past this is replaced
 _KEPT_IDLE = 2
 _LINES_SHOWN = 6
@@ -118,7 +121,7 @@ def _exchange(child: subprocess.Popen[bytes], request: bytes) -> tuple[Any, Exce
                 reply: tuple[Any, Exception | None, bool] = pickle.load(child.stdout)
                 return reply
         elif line.strip():
-            printed.append(line.decode(errors="replace").strip()[:300])
+            printed.append(_FUNCTION.sub("", line.decode(errors="replace").strip())[:300])
     raise PtxlateError(_obituary(child.wait(), printed))
 
 

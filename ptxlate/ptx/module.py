@@ -41,7 +41,7 @@ class Module:
 
     def possible_kernels(self) -> list[str]:
         """The name of every kernel, and perhaps of others."""
-        return [name for name, statement in self.index.statements.items() if statement.kind == "entry"]
+        return [name for name, s in self.index.statements.items() if s.kind == "entry" and s.defined]
 
     def excerpt(self, name: str) -> tuple[str, int]:
         """The statement that declares `name`, from the start of its line, and where in that it begins."""

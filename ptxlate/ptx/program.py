@@ -106,7 +106,7 @@ class LinkedModules:
             return [pattern] if "." in pattern else list(copies)
         found = [s for name in matching(self._kernel_homes, pattern) for s in self._kernels_named(name)]
         if not found:
-            names = nearest_first(self.kernel_names, pattern)
+            names = nearest_first(self._kernel_homes, pattern)
             others = f"its kernels are:{listing(names)}" if names else "it has none"
             raise PtxlateError(f"no kernel {pattern!r} in {self.origin}; {others}")
         return found

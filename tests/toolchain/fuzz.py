@@ -24,6 +24,7 @@ from ptxlate.build import open_program
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.interface import Options
 from ptxlate.targets import TARGETS
+from tests.conformance import suite
 from tests.toolchain import samples
 from tests.toolchain.samples import LZ4, MACHINE_CODE, ZSTD, entry, fatbin, kernel, module
 
@@ -116,8 +117,10 @@ def container_seeds():
 
 
 def ptx_seeds():
-    tests = Path(__file__).parents[1]
-    return [path.read_bytes() for path in sorted(tests.glob("ptx/*.ptx")) if path.stat().st_size < 20_000]
+    """The short conformance cases, with fewer of the many that hold a single instruction."""
+    cases = [case for case in suite.load() if isinstance(case.source, str) and len(case.source) < 8000]
+    kept = (c for number, c in enumerate(cases) if c.folder.parent.name != "instructions" or number % 4 == 0)
+    return [case.source.encode() for case in kept]
 
 
 def read_container(data):
@@ -177,16 +180,15 @@ def _time_out(*_):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("fuzzer", choices=FUZZERS)
-    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seconds", type=float, default=600, help="of CPU time")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     os.environ |= {"PTXLATE_CACHE_SIZE": "0", "OPENBLAS_NUM_THREADS": "1"}
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     signal.signal(signal.SIGVTALRM, _time_out)
     verdicts, faults = Counter(), Counter()
-    end = time.monotonic() + options.seconds
     for number, data in zip(count(), mutants(options.fuzzer, options.seed)):
-        if time.monotonic() > end:
+        if time.process_time() > options.seconds:
             break
         signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_ONE)
         try:

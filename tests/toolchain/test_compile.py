@@ -97,6 +97,15 @@ def test_output_is_the_same_for_any_jobs_and_cache(eager_jobs):
     assert len(outputs) == 1
 
 
+def test_the_command_s_output_is_the_same_for_any_jobs(tmp_path):
+    padding = "\n" * 30_000  # makes a second job worth starting
+    (tmp_path / "m.ptx").write_text(GOOD.replace(CALL, CALL + padding))
+    environment = os.environ | {"PTXLATE_CACHE_SIZE": "0"}
+    arguments = [*PTXLATE, "compile", "m.ptx", "-j", "2", "-o", "-", *ARCH]
+    output = subprocess.check_output(arguments, cwd=tmp_path, env=environment)
+    assert output == ptxlate.compile(GOOD, "gfx1100", jobs=1).data
+
+
 def test_the_cache_sees_all_that_affects_a_kernel(translated, monkeypatch):
     def rebuilt(source=GOOD, arch="gfx1100", **options):
         translated.clear()
@@ -156,6 +165,14 @@ def test_absurd_sizes_are_refused(text):
     with pytest.raises(ptxlate.PtxlateError, match=r"limit|deep|more than|at most") as caught:
         ptxlate.compile(module(text), "gfx1100")
     assert "internal error" not in str(caught.value)
+
+
+def test_a_wrong_variable_is_not_dropped_without_a_word():
+    source = module(".global .u64 p = nowhere;", kernel("k"))
+    with pytest.raises(ptxlate.SourceError, match="nowhere"):
+        ptxlate.compile(source, "gfx1100")
+    assert list(ptxlate.compile(source, "gfx1100", keep_going=True).failures) == ["p"]
+    assert list(ptxlate.compile(source, "gfx1100", "k").kernels) == ["k"]
 
 
 def test_a_special_launch_is_announced(command):
@@ -226,10 +243,12 @@ def test_inspect_says_the_same_of_ptx_and_of_its_code_object(command):
 
 def test_a_warm_compile_imports_neither_llvm_nor_lark_nor_numpy(tmp_path):
     (tmp_path / "lib.so").write_bytes(library(GOOD, module(kernel("c"))))
-    ptxlate.compile(tmp_path / "lib.so", "gfx1100")
     arguments = [sys.executable, "-X", "importtime", *PTXLATE[1:], "compile", "lib.so", *ARCH]
-    imports = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
-    assert "msgpack" in imports
+    cold, imports = (
+        subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+        for _ in range(2)
+    )
+    assert "lark" in cold
     assert not [name for name in ("llvmlite", "lark", "numpy") if name in imports]
 
 
