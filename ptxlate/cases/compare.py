@@ -31,7 +31,8 @@ def ulp_distance(a: Bits, b: Bits) -> NDArray[np.uint64]:
     sign = np.uint64(1 << (8 * a.itemsize - 1))
     a, b = a.astype(np.uint64), b.astype(np.uint64)
     low, high = np.minimum(a & ~sign, b & ~sign), np.maximum(a & ~sign, b & ~sign)
-    return np.where((a ^ b) & sign, high + low, high - low).astype(np.uint64)
+    distance: NDArray[np.uint64] = np.where((a ^ b) & sign, high + low, high - low)
+    return distance
 
 
 def _agree(element: Element, got: Bits, expected: Bits, tolerance: Tolerance) -> NDArray[np.bool_]:

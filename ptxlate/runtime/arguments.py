@@ -12,6 +12,7 @@ import numpy as np
 
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Parameter
+from ptxlate.runtime.context import shown
 from ptxlate.runtime.memory import Buffer
 from ptxlate.runtime.submission import Submission, is_array
 
@@ -63,7 +64,7 @@ class _Slot:
     def bits(self, value: object, submission: Submission) -> int:
         if isinstance(value, int) and self._is_integer:
             if not self._low <= value <= self._high:
-                raise PtxlateError(f"{value} is out of range; expected {self._low} to {self._high}")
+                raise PtxlateError(f"{shown(value)} is out of range; expected {self._low} to {self._high}")
             return value & self._mask
         if isinstance(value, Buffer) and self._is_pointer:
             return value._address_on(submission.context)
@@ -92,13 +93,15 @@ class _Slot:
         if self._parameter.count is not None:
             raise PtxlateError(f"expected {size} bytes: bytes, or a NumPy record or scalar of that size")
         if kind[0] in "us":
-            raise PtxlateError(f"expected an integer, not {value!r}")
+            raise PtxlateError(f"expected an integer, not {shown(value)}")
         if kind not in _FLOAT_FORMATS:
-            raise PtxlateError(f"the bits of {value!r} are unclear here; pass a NumPy scalar of {size} bytes")
+            raise PtxlateError(
+                f"the bits of {shown(value)} are unclear here; pass a NumPy scalar of {size} bytes"
+            )
         try:
             return struct.pack(_FLOAT_FORMATS[kind], value)
         except (OverflowError, struct.error):
-            raise PtxlateError(f"{value!r} is out of range for a {8 * size}-bit float") from None
+            raise PtxlateError(f"{shown(value)} is out of range for a {8 * size}-bit float") from None
 
     def _address(self, value: object, submission: Submission) -> int:
         if value is not None and not is_array(value):

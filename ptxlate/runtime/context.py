@@ -14,6 +14,13 @@ from ptxlate.runtime.drivers.base import DEFAULT_STREAM, Driver
 from ptxlate.runtime.output import Output
 
 
+def shown(number: float) -> str:
+    """A number for a message. Python refuses to print an integer of thousands of digits."""
+    if isinstance(number, int) and number.bit_length() > 128:
+        return f"a number of {number.bit_length()} bits"
+    return repr(number)
+
+
 def whole_number(what: str, value: Any, low: int, high: int) -> int:
     """`value` as an int, which must lie from `low` to `high`."""
     try:
@@ -21,7 +28,7 @@ def whole_number(what: str, value: Any, low: int, high: int) -> int:
     except TypeError:
         raise PtxlateError(f"{what} must be a whole number, not {value!r}") from None
     if not low <= number <= high:
-        raise PtxlateError(f"{what} must be from {low} to {high}, not {number}")
+        raise PtxlateError(f"{what} must be from {low} to {high}, not {shown(number)}")
     return number
 
 

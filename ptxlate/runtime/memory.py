@@ -17,6 +17,7 @@ from ptxlate.runtime.streams import stream_handle
 
 Shape = int | Sequence[int]
 MAX_BYTES = 1 << 48
+_MAX_AXES = 64  # NumPy's
 
 
 def layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any], int]:
@@ -28,12 +29,10 @@ def layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[An
     if element.hasobject or not element.isnative or not element.itemsize:
         raise PtxlateError(f"a device cannot hold elements of type {element}")
     sizes = shape if isinstance(shape, Sequence) else (shape,)
+    whole_number("an array's number of axes", len(sizes), 0, _MAX_AXES)
     checked = tuple(whole_number("an array's length", size, 0, MAX_BYTES) for size in sizes)
-    return (
-        checked,
-        element,
-        whole_number("an array's size", math.prod(checked) * element.itemsize, 0, MAX_BYTES),
-    )
+    whole_number("an array's size", math.prod(filter(None, checked)) * element.itemsize, 0, MAX_BYTES)
+    return checked, element, math.prod(checked) * element.itemsize
 
 
 def host_region(array: NDArray[Any]) -> Region:

@@ -57,7 +57,7 @@ class Module:
         """The bytes of a `.global` or `.const` variable, in place."""
         self._context.require_open()
         with self._lock:
-            address, size, _ = self._loader.variable(name)
+            address, size, _ = self._loader.variable(str(name))
         return Buffer(self._context, self._loader, address, size, np.uint8)
 
 

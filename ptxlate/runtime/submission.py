@@ -57,6 +57,8 @@ class Submission:
         """The memory of either end of a copy, which may be on the host."""
         if isinstance(array, Buffer):
             return self.on_device(array)
+        if isinstance(array, bytes | bytearray):
+            array = np.frombuffer(array, np.uint8)
         exported, pageable = self._export(array)
         if not exported.c_order:
             raise PtxlateError("the array is not in C order; to copy its memory as it lies, transpose it")

@@ -11,11 +11,16 @@ import pytest
 import ptxlate
 
 KERNELS = Path(__file__).parent / "data" / "kernels.ptx"
+NAMED = os.environ.get("PTXLATE_TEST_DEVICE")
+EMULATED = [
+    "emu:gfx1100",
+    *(pytest.param(f"emu:{arch}", marks=pytest.mark.slow) for arch in ("gfx1201", "gfx942")),
+]
 
 
-@pytest.fixture
-def device():
-    with ptxlate.open_device(os.environ.get("PTXLATE_TEST_DEVICE", "emu")) as opened:
+@pytest.fixture(params=[NAMED] if NAMED else EMULATED)
+def device(request):
+    with ptxlate.open_device(request.param) as opened:
         yield opened
 
 

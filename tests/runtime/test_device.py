@@ -114,7 +114,7 @@ def test_bad_copies(device):
     with refused("cannot copy 8 bytes into 16"):
         device.copy(buffer, np.zeros(8, np.uint8))
     with refused("read-only"):
-        device.copy(np.frombuffer(bytes(16), np.uint8), buffer)
+        device.copy(bytes(16), buffer)
     with refused("not contiguous"):
         device.copy(buffer, np.zeros(32, np.uint8)[::2])
     with refused("not in C order"):
@@ -123,6 +123,8 @@ def test_bad_copies(device):
         device.to_device([None])
     with refused("length must be from 0"):
         device.empty(-1)
+    with refused("size must be from 0"):
+        device.empty((0, 1 << 40, 1 << 40))
 
 
 def test_streams_joined_by_events(device, module):
@@ -194,6 +196,7 @@ def test_floats_for_untyped_parameters(device):
     [
         (1, 256, "256 is out of range"),
         (1, -129, "-129 is out of range"),
+        pytest.param(1, 1 << 20000, "a number of 20001 bits is out of range", id="vast"),
         (3, 1.0, "expected an integer, not 1.0"),
         (4, 1e39, "out of range for a 32-bit float"),
         (4, np.float64(1), "expected 4 bytes, but this float64 has 8"),
