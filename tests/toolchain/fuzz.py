@@ -193,6 +193,8 @@ def main():
         signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_ONE)
         try:
             verdicts[verdict(options.fuzzer, data)] += 1
+        except KeyboardInterrupt:
+            break
         except Exception as error:
             frame = [f for f in traceback.extract_tb(error.__traceback__) if "ptxlate" in f.filename][-1:]
             place = (type(error).__name__, *(f"{f.filename}:{f.lineno}" for f in frame))
