@@ -10,7 +10,7 @@ from ptxlate.lower.barriers import BarrierPlan
 from ptxlate.lower.callgraph import CallGraph
 from ptxlate.lower.float_mode import FloatPlan
 from ptxlate.lower.ir import GENERIC, GLOBAL, Builder, Value, quoted
-from ptxlate.lower.matrix.loops import plan_matrices
+from ptxlate.lower.matrix.plan import plan_matrices
 from ptxlate.lower.packing import choose_layout
 from ptxlate.lower.rule import Form, find_form
 from ptxlate.lower.special import GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES

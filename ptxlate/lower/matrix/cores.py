@@ -8,7 +8,7 @@ from ptxlate.lower.ir import FALSE, Builder, Value, bits_of, const, i32, lanes_o
 from ptxlate.lower.matrix import elements
 from ptxlate.lower.matrix.hardware import Method, Tile
 from ptxlate.lower.matrix.layout import Bit, Layout, rearrange
-from ptxlate.lower.matrix.plan import Product, Sums
+from ptxlate.lower.matrix.products import Product, Sums
 from ptxlate.lower.matrix.rows import Note, block_bits, fragment_layout, load_blocks
 from ptxlate.lower.matrix.shapes import ELEMENT_BITS
 from ptxlate.lower.op import Op

@@ -75,9 +75,9 @@ class _Mover:
                 self._swap_half_with_register(target.half)
             else:
                 self._swap_half_with_lane(self.layout.lanes.index(target.half))
-        for bit in self.layout.registers:
-            if bit and bit in target.lanes:
-                self._raise(bit, target)
+        rising = [bit for bit in self.layout.registers if bit and bit in target.lanes]
+        for bit in sorted(rising, key=lambda bit: self.layout.lanes[target.lanes.index(bit)] is not None):
+            self._raise(bit, target)  # first those that halve the number of registers
         self._permute(target)
 
     def _pairs(self, bit: str) -> list[tuple[Place, Value, Value]]:

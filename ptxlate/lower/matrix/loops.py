@@ -7,18 +7,15 @@ it has one way out, and a matrix instruction that every round passes before it r
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from ptxlate.lower.matrix.plan import KEYWORDS, Carried, Plan, Product, Summary, Sums
+from ptxlate.lower.matrix.products import Carried, Product, Sums
+from ptxlate.lower.matrix.summary import Summary
 from ptxlate.ptx import model
 from ptxlate.ptx.flow import reachable
 from ptxlate.ptx.model import Block, Function, Operand, Register
 from ptxlate.ptx.types import Type
-
-if TYPE_CHECKING:
-    from ptxlate.lower.kernel import Kernel
 
 _Group = tuple[tuple[Operand, ...], Sums]
 
@@ -36,26 +33,24 @@ def _can_redirect(block: Block) -> bool:
     return not block.instructions or block.instructions[-1].keyword not in ("brx", "ret", "exit")
 
 
-class KernelPlan(Plan):
-    def __init__(self, kernel: Kernel, functions: list[Function]) -> None:
-        super().__init__(kernel)
-        self.functions = functions
+class Loops:
+    def __init__(self, summaries: Mapping[Block, Summary]) -> None:
+        self._summaries = summaries
         # What the new blocks on the edges of loops do. An entry says whether the sums are known to be zero.
         self.entries: dict[Block, list[tuple[Carried, bool]]] = {}
         self.exits: dict[Block, list[Carried]] = {}
         self._kept: dict[Block, set[Operand]] = {}  # the registers that are carried through each block
-        for function in functions:
-            for block in function.blocks:
-                self.study(block)
-            if self.products:
-                self._carry_sums(function)
 
-    def _carry_sums(self, function: Function) -> None:
-        summaries = {block: self.summaries[block] for block in function.blocks}
+    def carry_sums(self, function: Function, whole: set[Block]) -> None:
+        """Carry what can be, and unpack the other results that outlive their block.
+
+        The blocks in `whole` have a matrix instruction.
+        """
+        summaries = {block: self._summaries[block] for block in function.blocks}
         live: set[Operand] = {leaf for result in function.results for leaf in model.leaves(result)}
         for summary in summaries.values():
             live.update(summary.reads, *(product.c for product in summary.takers))
-        for loop in self._loops(function):
+        for loop in self._loops(function, whole):
             if carried := self._carry(loop, live):
                 self._add_edges(function, loop, carried)
         for block, summary in summaries.items():
@@ -64,9 +59,8 @@ class KernelPlan(Plan):
                 if origin and register in live and register not in kept:
                     origin[0].unpacked = True
 
-    def _loops(self, function: Function) -> Iterator[_Loop]:
+    def _loops(self, function: Function, whole: set[Block]) -> Iterator[_Loop]:
         """Those that qualify, outer ones first."""
-        whole = {b for b in function.blocks if any(i in self.epochs for i in b.instructions)}
         for header in list(function.blocks):
             latches = [block for block in header.predecessors if header.dominates(self._stands_for(block))]
             if not latches:
@@ -78,7 +72,7 @@ class KernelPlan(Plan):
                 continue
             ends = [self._stands_for(block) for block in (*latches, exits[0][0])]
             if any(all(block.dominates(end) for end in ends) for block in whole & inside):
-                blocks = sorted((b for b in inside if b in self.summaries), key=lambda block: block.order)
+                blocks = sorted((b for b in inside if b in self._summaries), key=lambda block: block.order)
                 yield _Loop(header, blocks, entries, *exits[0])
 
     def _stands_for(self, block: Block) -> Block:
@@ -89,15 +83,15 @@ class KernelPlan(Plan):
         found: dict[_Group, Product] = {}
         for summary in summaries:
             for product in summary.takers:
-                found[product.c, product.sums(product.shape.c.element)] = product
+                found[product.c, product.takes] = product
             for product in summary.products:
                 if not live.isdisjoint(product.d):
-                    found[product.d, product.sums(product.shape.d.element)] = product
+                    found[product.d, product.gives] = product
         groups = Counter(register for registers, _ in found for register in set(registers))
         return {group: product for group, product in found.items() if all(groups[r] == 1 for r in group[0])}
 
     def _carry(self, loop: _Loop, live: set[Operand]) -> list[Carried]:
-        summaries = [self.summaries[block] for block in loop.blocks]
+        summaries = [self._summaries[block] for block in loop.blocks]
         barred = set().union(self._kept.get(loop.header, ()), *(summary.reads for summary in summaries))
         writers: dict[Operand, list[Summary]] = {}
         for summary in summaries:
@@ -105,8 +99,8 @@ class KernelPlan(Plan):
                 writers.setdefault(register, []).append(summary)
         found = {}
         for (operands, sums), example in self._candidates(summaries, live).items():
-            writing = {id(s): s for register in operands for s in writers.get(register, ())}
-            holders = [summary.holder(operands, sums) for summary in writing.values()]
+            writing = dict.fromkeys(summary for register in operands for summary in writers.get(register, ()))
+            holders = [summary.holder(operands, sums) for summary in writing]
             if barred.isdisjoint(operands) and all(holders):
                 registers = tuple(register for register in operands if isinstance(register, Register))
                 shadow = Register(
@@ -123,7 +117,7 @@ class KernelPlan(Plan):
 
     def _starts_as_zero(self, loop: _Loop, register: Register) -> bool:
         blocks = loop.entries
-        while len(blocks) == 1 and (summary := self.summaries.get(blocks[0])):
+        while len(blocks) == 1 and (summary := self._summaries.get(blocks[0])):
             if register in summary.ends:
                 return register in summary.zeros
             blocks = blocks[0].predecessors
@@ -139,7 +133,7 @@ class KernelPlan(Plan):
         self.exits[after] = carried
         for group in carried:
             for register in group.registers:
-                register.writers.append(group.example.parts[0][0])
+                register.writers.append(group.example.instruction)
 
 
 def _insert(sources: list[Block], target: Block, name: str) -> Block:
@@ -153,8 +147,3 @@ def _insert(sources: list[Block], target: Block, name: str) -> Block:
         if source.instructions and source.instructions[-1].operands == (target,):
             source.instructions[-1].operands = (block,)
     return block
-
-
-def plan_matrices(kernel: Kernel) -> KernelPlan | None:
-    functions = list(dict.fromkeys(function for _, function, _ in kernel.uses_of(*KEYWORDS)))
-    return KernelPlan(kernel, functions) if functions else None

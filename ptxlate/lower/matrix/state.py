@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ptxlate.lower.ir import Value, const, i32
 from ptxlate.lower.matrix import cores, portable
-from ptxlate.lower.matrix.plan import Carried, Product
+from ptxlate.lower.matrix.products import Carried, Product
 from ptxlate.lower.matrix.rows import Load, Note, Rows
 from ptxlate.lower.matrix.shapes import Fragment, shape_of
 from ptxlate.lower.matrix.wave import Wave
@@ -28,7 +28,7 @@ class Matrices:
     def __init__(self, function: FunctionLowering) -> None:
         assert function.kernel.matrix_plan
         self._function = function
-        self._plan = function.kernel.matrix_plan
+        self.plan = function.kernel.matrix_plan
         self.wave = Wave(function)
         self.notes: dict[str, Note] = {}  # by the name of the value that was loaded
         self._sums: dict[Product | Carried, Value] = {}  # in AMD's layout
@@ -36,24 +36,24 @@ class Matrices:
 
     def note_load(self, op: Op, rows: Rows, transposed: bool, words: Sequence[Value]) -> None:
         load = Load(
-            rows, transposed, self.wave.mark(op.instruction.keyword), self._plan.epochs[op.instruction]
+            rows, transposed, self.wave.mark(op.instruction.keyword), self.plan.epochs[op.instruction]
         )
         self.notes.update({word.ref: (load, block) for block, word in enumerate(words)})
 
     def enter(self, block: Block) -> None:
         """Take up the sums that come into a block, or convert them if it is on the edge of a loop."""
-        b, registers, plan = self._function.builder, self._function.registers, self._plan
+        b, registers, plan = self._function.builder, self._function.registers, self.plan
         for product in plan.summaries[block].takers if block in plan.summaries else ():
             if isinstance(product.source, Carried):
                 self._sums[product.source] = registers.read(product.source.shadow)
-        for group, is_zero in plan.entries.get(block, ()):
+        for group, is_zero in plan.loops.entries.get(block, ()):
             b.hint = group.shadow.name
             vector = const(group.sums.type, 0)
             if not is_zero:
                 words = [b.bitcast(registers.read(r), f"i{r.type.bits}") for r in group.registers]
                 vector = cores.pack_sums(self._op(group), group.example.method.tile, group.sums, words)
             registers.write(group.shadow, vector)
-        for group in plan.exits.get(block, ()):
+        for group in plan.loops.exits.get(block, ()):
             b.hint = group.shadow.name
             vector = registers.read(group.shadow)
             words = cores.unpack_sums(self._op(group), group.example.method.tile, group.sums, vector)
@@ -61,23 +61,23 @@ class Matrices:
                 registers.write(register, word)
 
     def _op(self, group: Carried) -> Op:
-        instruction = group.example.parts[0][0]
+        instruction = group.example.instruction
         return Op(self._function, instruction, find_form(instruction.opcode))
 
     def multiply(self, op: Op) -> None:
-        shape, products = shape_of(op.form), self._plan.products.get(op.instruction)
+        shape, products = shape_of(op.form), self.plan.products.get(op.instruction)
         a, bs, c = (
             read_fragment(op, *pair) for pair in zip(op.operands[1:], shape.operands[1:], strict=True)
         )
-        if products is None:
+        if not products:
             op.write_vector(op.operands[0], shape.d.register_type, portable.multiply(op, shape, a, bs, c))
             return
         for product in products:
-            panel = next(panel for part, panel in product.parts if part is op.instruction)
+            panel = product.parts[op.instruction]
             columns, starts = self._gathered.pop(product, ([], []))
             columns += [bs[index] for index in panel.b]
             starts += [c[index] for index in panel.c]
-            if product.parts[-1][0] is op.instruction:
+            if product.instruction is op.instruction:
                 self._finish(op, product, [a[index] for index in panel.a], columns, starts)
             else:
                 self._gathered[product] = columns, starts
@@ -88,12 +88,12 @@ class Matrices:
             start = self._sums[product.source]
         else:  # MFMA cannot saturate, so such a product starts from zero
             words = [i32(0)] * len(c) if shape.saturates else c
-            start = cores.pack_sums(op, tile, product.sums(shape.c.element), words)
+            start = cores.pack_sums(op, tile, product.takes, words)
         total = self._sums[product] = cores.multiply(op, product, a, bs, start)
         for group in product.carried:
             registers.write(group.shadow, total)
         if product.unpacked:
-            words = cores.unpack_sums(op, tile, product.sums(shape.d.element), total)
+            words = cores.unpack_sums(op, tile, product.gives, total)
             if shape.saturates:
                 words = [op.b.intrinsic("sadd.sat", "i32", *pair) for pair in zip(words, c, strict=True)]
             for register, word in zip(product.d, words, strict=True):

@@ -24,23 +24,19 @@ _COUNTS = "x1 x2 x4"
 
 
 def _lane_rows(b: Builder, op: Op, address: Operand) -> LaneRows:
-    """The offset stays apart, so that accesses with one base exchange their addresses once."""
-    pointer = pointer_to(op, address, op["space"])
-    offset = 0
-    if isinstance(address, model.Address) and address.offset:
-        pointer, offset = pointer_to(op, model.Address(address.base, 0), op["space"]), address.offset
+    """Constants stay apart from the base, so that accesses with one base exchange their addresses once."""
 
-    def narrow() -> Value:
-        shared = (
-            b.cast("addrspacecast", pointer, SHARED)
-            if pointer.type == GENERIC
-            else b.bitcast(pointer, SHARED)
-        )
-        return b.bitcast(shared, "i32")
+    def narrow(operand: Operand) -> Value:
+        pointer = pointer_to(op, operand, op["space"])
+        cast = b.cast("addrspacecast", pointer, SHARED) if pointer.type == GENERIC else pointer
+        return b.bitcast(b.bitcast(cast, SHARED), "i32")
 
-    base = address.base if isinstance(address, model.Address) else None
-    key = op.function.registers.read(base).ref if isinstance(base, model.Register) else pointer.ref
-    return LaneRows(op.function.matrices.wave.once(("base", key, op["space"]), narrow), offset)
+    if not isinstance(address, model.Address) or not isinstance(address.base, model.Register):
+        return LaneRows(narrow(address), 0)
+    matrices = op.function.matrices
+    base, offset = matrices.plan.displacements.get(address.base, (address.base, 0))
+    key = "base", op.function.registers.read(base).ref, op["space"]
+    return LaneRows(matrices.wave.once(key, lambda: narrow(model.Address(base, 0))), offset + address.offset)
 
 
 @rule("ldmatrix" + _BLOCKS, "d:b32*count <- a:raw", _WARP | Trait.READS, count=_COUNTS, space=_SHARED)
