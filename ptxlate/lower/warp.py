@@ -2,16 +2,18 @@
 
 A "spread" warp has a 64-lane wave to itself, and the launch doubles the block's x. Lanes 32 to 63
 end at once, or, for matrix cores, which use every lane, they mirror lanes 0 to 31: they compute,
-branch, load and store alike, and only what must happen once (`Warp.once`) leaves them out.
+branch, load and store alike, and only atomic and ordered accesses, which could tell the two
+apart, leave them out (`Warp.once`).
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from ptxlate.lower.ir import CONSTANT, TRUE, Builder, Cell, Value, i32, undefined, vector_of
+from ptxlate.lower.ir import CONSTANT, GENERIC, TRUE, Builder, Cell, Value, i32, undefined, vector_of
 from ptxlate.lower.memory_model import fence
 from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
 
@@ -155,6 +157,16 @@ class Warp:
         with b.when(b.not_(self.in_upper_half())):
             result.set(action())
         return self.shuffle(result.get(), self.lane())
+
+    def writing_once(self, pointer: Value) -> AbstractContextManager[None]:
+        """Leave the mirror lanes out of a write, unless it is to their own local memory."""
+        if not self.layout.mirrored:
+            return nullcontext()
+        b = self._b
+        writes = b.not_(self.in_upper_half())
+        if pointer.type == GENERIC:
+            writes = b.or_(writes, b.intrinsic("amdgcn.is.private", "i1", pointer))
+        return b.when(writes)
 
     def synchronise(self) -> None:
         """Order this warp's memory accesses. Its lanes are in step already, so this costs no instruction."""

@@ -99,7 +99,8 @@ def arrive_after_copies(b: Builder, op: Op, address: Operand) -> None:
 
 
 def _completed(b: Builder, op: Op, address: Operand, phase: Value) -> Value:
-    state = atomic_load(b, "i64", _object(b, op, address), "relaxed", "cta")
+    pointer = _object(b, op, address)
+    state = op.function.warp.once("i64", lambda: atomic_load(b, "i64", pointer, "relaxed", "cta"))
     if op["order"] != "relaxed":
         fence(b, "acquire", "cta")
     return b.icmp("ne", _field(b, state, _PHASE, 1), phase)

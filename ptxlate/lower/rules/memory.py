@@ -63,23 +63,26 @@ def load(b: Builder, op: Op, address: Operand, policy: Value | None = None) -> l
         return [argument]
     pointer = pointer_to(op, address, op["space"])
     type = vector_of(int(op["vec"][1:]), op.type.ir) if "vec" in op else op.type.ir
-    bits = bits_of(type)
+    size = bits_of(type) // 8
     strong = _ordering(op, pointer)
     if "nc" in op and (op["space"] != "global" or "order" in op):
         raise op.error(".nc goes with .global, and with no memory order")
-    if strong and bits <= 64:
-        return b.unpack(
-            b.bitcast(atomic_load(b, f"i{bits}", pointer, *strong, op["order"] == "volatile"), type)
-        )
     if "nc" in op or pointer.type == CONSTANT:
-        return b.unpack(b.load(type, pointer, bits // 8, ", !invariant.load !{}"))
-    # LLVM has no wider atomic. Its volatile bypasses the caches, as programs expect of .cg and .cv too.
+        return b.unpack(b.load(type, pointer, size, ", !invariant.load !{}"))
     if strong or (op["cache"] in ("cg", "cv") and pointer.type not in (SHARED, LOCAL)):
-        value = b.emit(type, f"load volatile {type}, {pointer}, align {bits // 8}")
-        if strong and strong[0] == "acquire":
-            fence(b, *strong)
-        return b.unpack(value)
-    return b.unpack(b.load(type, pointer, bits // 8))
+        return b.unpack(op.function.warp.once(type, lambda: _load_fresh(b, op, type, pointer, strong)))
+    return b.unpack(b.load(type, pointer, size))
+
+
+def _load_fresh(b: Builder, op: Op, type: str, pointer: Value, strong: tuple[str, str] | None) -> Value:
+    bits = bits_of(type)
+    if strong and bits <= 64:
+        return b.bitcast(atomic_load(b, f"i{bits}", pointer, *strong, op["order"] == "volatile"), type)
+    # LLVM has no wider atomic. Its volatile bypasses the caches, as programs expect of .cg and .cv too.
+    value = b.emit(type, f"load volatile {type}, {pointer}, align {bits // 8}")
+    if strong and strong[0] == "acquire":
+        fence(b, *strong)
+    return value
 
 
 def _store(b: Builder, op: Op, pointer: Value, parts: list[Value]) -> None:
@@ -88,12 +91,14 @@ def _store(b: Builder, op: Op, pointer: Value, parts: list[Value]) -> None:
     strong = _ordering(op, pointer)
     if not strong:
         b.store(value, pointer, value.bits // 8)
-    elif value.bits <= 64:
-        atomic_store(b, b.as_integer(value), pointer, *strong, op["order"] == "volatile")
-    else:
-        if strong[0] == "release":
-            fence(b, *strong)
-        b.do(f"store volatile {value}, {pointer}, align {value.bits // 8}")
+        return
+    with op.function.warp.writing_once(pointer):
+        if value.bits <= 64:
+            atomic_store(b, b.as_integer(value), pointer, *strong, op["order"] == "volatile")
+        else:
+            if strong[0] == "release":
+                fence(b, *strong)
+            b.do(f"store volatile {value}, {pointer}, align {value.bits // 8}")
 
 
 @rule(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptxlate.lower import addresses
 from ptxlate.lower.addresses import POINTERS, SHARED_WORDS, address_value, convert, space_of
-from ptxlate.lower.ir import CONSTANT, FALSE, GENERIC, LOCAL, SHARED, Builder, Value, i32, vector_of
+from ptxlate.lower.ir import CONSTANT, FALSE, GENERIC, LOCAL, SHARED, Builder, Value, const, i32, vector_of
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule
 from ptxlate.ptx import model
@@ -57,8 +57,10 @@ def _pointer_type(op: Op) -> str:
 def to_generic(b: Builder, op: Op, source: Operand) -> Value:
     value = address_value(op, source, op.type)
     type = LOCAL if value.type == LOCAL else _pointer_type(op)
+    if type == SHARED:  # in 64 bits, so that an address below the window's start comes back into it
+        return b.offset(b.cast("addrspacecast", const(SHARED, 0), GENERIC), b.bitcast(value, "i64"))
     pointer = convert(b, value, type)
-    if type in (SHARED, LOCAL):
+    if type == LOCAL:
         return b.cast("addrspacecast", pointer, GENERIC)
     return addresses.generic_pointer(op, pointer)
 
