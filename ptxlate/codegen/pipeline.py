@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import llvmlite.binding as llvm
 
-OPTIMISATION_LEVEL = 3
-CODE_GENERATION_LEVEL = 3
+# PTX is optimised already: higher levels take longer, and their code executes as many instructions.
+OPTIMISATION_LEVEL = 1
+CODE_GENERATION_LEVEL = 2
 
 LLVM_OPTIONS = (
     # The scratch memory that a lane gets for recursion, and for alloca.
     "-amdgpu-assume-external-call-stack-size=16384",
     "-amdgpu-assume-dynamic-stack-object-size=16384",
+    # The PTX has its loops unrolled, but for those whose count only we know, such as over WARP_SZ.
+    "-unroll-runtime=false",
+    "-unroll-allow-partial=false",
 )
 
 

@@ -18,6 +18,9 @@ from ptxlate.ptx import model
 from ptxlate.ptx.model import Block, Formal, Register, Symbol
 from ptxlate.ptx.types import PRED
 
+# Lines of IR that LLVM's scheduler may reorder as one region. Its time grows with the square of that.
+_LONGEST_REGION = 600
+
 
 def lower_function(kernel: Kernel, source: model.Function) -> str:
     plain: set[Register] = set()
@@ -65,12 +68,19 @@ class FunctionLowering:
                 self._prologue()
             if self.kernel.matrix_plan and self.source in self.kernel.matrix_plan.functions:
                 self.matrices.enter(block)
-            for instruction in block.instructions:
-                Op(self, instruction, find_form(instruction.opcode)).lower()
+            self._lower_instructions(block)
             if block is self.source.exit:
                 self._epilogue()
             elif block.next and not (block.instructions and block.instructions[-1].keyword == "bra"):
                 b.jump(self.labels[block.next])
+
+    def _lower_instructions(self, block: Block) -> None:
+        b, region_start = self.builder, 0
+        for instruction in block.instructions:
+            if len(b.lines) - region_start > _LONGEST_REGION:
+                b.intrinsic("amdgcn.sched.barrier", "void", 0)
+                region_start = len(b.lines)
+            Op(self, instruction, find_form(instruction.opcode)).lower()
 
     def text(self) -> str:
         b, lines = self.builder, []
