@@ -31,8 +31,10 @@ class Target:
 #   fp8_ocp      the same for the OCP kind, which is PTX's
 #   mode_instructions  s_round_mode and s_denorm_mode
 #   realtime_message  the constant-rate clock is read with s_sendmsg_rtn, not s_memrealtime
+#   simulated_trap  s_trap may do nothing, so LLVM follows it with an interrupt and a halt
 _RDNA2 = frozenset({"dot4_signed", "dpp_xor", "mode_instructions"})
 _RDNA3 = frozenset({"dot4_mixed", "dpp_xor", "mode_instructions", "realtime_message"})
+_NAVI3 = _RDNA3 | {"simulated_trap"}
 _RDNA4 = _RDNA3 | {"fp8_ocp"}
 _CDNA2 = frozenset({"dot4_signed"})
 _CDNA3 = _CDNA2 | {"fp8_fnuz"}
@@ -43,9 +45,9 @@ TARGETS = {
     target.name: target
     for target in (
         Target("gfx1030", "RDNA2", "Radeon RX 6800, 6900, PRO W6800", 0x36, 32, 64 * _KIB, _RDNA2),
-        Target("gfx1100", "RDNA3", "Radeon RX 7900, PRO W7800, W7900", 0x41, 32, 64 * _KIB, _RDNA3),
-        Target("gfx1101", "RDNA3", "Radeon RX 7700 XT, 7800 XT", 0x46, 32, 64 * _KIB, _RDNA3),
-        Target("gfx1102", "RDNA3", "Radeon RX 7600", 0x47, 32, 64 * _KIB, _RDNA3),
+        Target("gfx1100", "RDNA3", "Radeon RX 7900, PRO W7800, W7900", 0x41, 32, 64 * _KIB, _NAVI3),
+        Target("gfx1101", "RDNA3", "Radeon RX 7700 XT, 7800 XT", 0x46, 32, 64 * _KIB, _NAVI3),
+        Target("gfx1102", "RDNA3", "Radeon RX 7600", 0x47, 32, 64 * _KIB, _NAVI3),
         Target("gfx1150", "RDNA3", "Ryzen AI 300 (Radeon 880M, 890M)", 0x43, 32, 64 * _KIB, _RDNA3),
         Target("gfx1151", "RDNA3", "Ryzen AI Max (Radeon 8050S, 8060S)", 0x4A, 32, 64 * _KIB, _RDNA3),
         Target("gfx1200", "RDNA4", "Radeon RX 9060", 0x48, 32, 64 * _KIB, _RDNA4),

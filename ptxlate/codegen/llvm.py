@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -10,8 +11,10 @@ import llvmlite.binding as llvm
 
 from ptxlate.codegen.pipeline import CODE_GENERATION_LEVEL, LLVM_OPTIONS, optimise
 from ptxlate.errors import PtxlateError
+from ptxlate.targets import TARGETS
 
 _TRIPLE = "amdgcn-amd-amdhsa"
+_TRAP = re.compile(r"^ +(?:tail )?call void @llvm\.trap\(\).*", re.MULTILINE)
 
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
@@ -52,7 +55,20 @@ def _optimised(ir: str, arch: str) -> Iterator[llvm.ModuleRef]:
     with llvm.create_context() as context, _parse(ir, context) as module:
         module.data_layout = str(machine.target_data)
         optimise(module, machine)
-        yield module
+        if "simulated_trap" in TARGETS[arch].features and "@llvm.trap(" in ir:
+            with _parse(_pad_traps(str(module)), context) as padded:
+                yield padded
+        else:
+            yield module
+
+
+def _pad_traps(ir: str) -> str:
+    """Follow each trap with an instruction that makes no code, which the optimiser would remove.
+
+    When LLVM 22 expands a simulated trap that ends a block, it goes on from the end of the function,
+    and so leaves pseudo-instructions in all later blocks that it then cannot encode.
+    """
+    return _TRAP.sub(r"\g<0>\n  call void @llvm.amdgcn.wave.barrier()", ir)
 
 
 def _parse(ir: str, context: llvm.ContextRef) -> llvm.ModuleRef:

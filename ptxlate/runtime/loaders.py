@@ -12,6 +12,7 @@ from ptxlate import build
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Options, Parameter, Variable
+from ptxlate.ptx.names import matching
 from ptxlate.ptx.program import OUTPUT_VARIABLE
 from ptxlate.runtime import limits
 from ptxlate.runtime.context import Context
@@ -64,6 +65,8 @@ class CodeObjectLoader:
     def find_kernel(self, name: str) -> str:
         if name in self._kernels:
             return name
+        if len(found := matching(self._kernels, name)) == 1:
+            return found[0]
         near = difflib.get_close_matches(name, self.kernel_names, _LISTED_NAMES, cutoff=0)
         more = ", ..." if len(self.kernel_names) > _LISTED_NAMES else ""
         raise PtxlateError(

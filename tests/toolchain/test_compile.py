@@ -60,7 +60,7 @@ def eager_jobs(monkeypatch):
 def test_code():
     code = ptxlate.compile(GOOD, "gfx1100:xnack-")
     assert (code.arch, list(code.kernels)) == ("gfx1100", ["a", "_Z1bPi"])
-    assert list(results(code.data, "a", "_Z1bPi")) == [2, 4]
+    assert list(results(code.data, "a", "b(int*)")) == [2, 4]
     assert "spare" in read_code_object(code.data).symbols
     assert code.ir.count(" amdgpu_kernel void @") == code.assembly.count(".amdhsa_kernel ") == 2
     with borrow_worker() as worker:
@@ -80,6 +80,20 @@ def test_calls_and_variables_across_modules():
     )
     for loaded in (source, ptxlate.compile(source, "gfx1100").data):
         assert list(results(loaded, "a", "b", "a", "a.2")) == [22, 12, 26, 7]
+
+
+@pytest.mark.parametrize("arch", ["gfx1100", "gfx1102", "gfx1151"])
+def test_code_after_a_uniform_trap(arch):
+    body = """.reg .pred p; ld.param.u64 %rd1, [n]; setp.ne.u64 p, %rd1, 3; @p bra on; trap;
+        on: add.u64 %rd1, %rd1, 77; st.global.u64 [%rd0+8], %rd1;"""
+    source = module(kernel("k", body=body).replace("out)", "out, .param .u64 n)"))
+    with ptxlate.open_device(f"emu:{arch}") as device:
+        launch = device.load(ptxlate.compile(source, arch))["k"].launch
+        out = device.to_device(np.zeros(2, np.uint64))
+        launch((1, 1, 1), (1, 1, 1), out, 2**32 - 1)
+        assert out.to_numpy()[1] == 2**32 + 76
+        with pytest.raises(ptxlate.PtxlateError, match="trap"):
+            launch((1, 1, 1), (1, 1, 1), out, 3)
 
 
 def test_a_real_fatbin_runs():
