@@ -21,7 +21,8 @@ LLVM_OPTIONS = (
 def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     """LLVM's standard pipeline, to which the target machine adds the AMDGPU passes."""
     with llvm.create_pipeline_tuning_options(speed_level=OPTIMISATION_LEVEL) as tuning:
-        tuning.slp_vectorization = True
+        # The SLP vectoriser would move float arithmetic across a switch of the rounding or flushing mode.
+        tuning.slp_vectorization = all(f.name != "llvm.amdgcn.s.setreg" for f in module.functions)
         tuning.loop_vectorization = False
         tuning.loop_interleaving = False
         with llvm.create_pass_builder(machine, tuning) as builder:

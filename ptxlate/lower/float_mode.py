@@ -19,6 +19,7 @@ from ptxlate.lower.ir import Builder, Value, i32, lanes_of
 from ptxlate.lower.rule import Form, find_form
 from ptxlate.ptx import model
 from ptxlate.ptx.model import Block, Instruction, Operand, Register
+from ptxlate.ptx.tree import Real
 
 if TYPE_CHECKING:
     from ptxlate.lower.kernel import Kernel
@@ -31,6 +32,7 @@ _F32_RANGE = ("f32", "f32x2", *BF16)
 _BLIND = ("ld", "st", "cvta", "shl", "add", "sub", "mul", "mad")
 _COPIES = ("mov", "selp", "slct")
 _SEARCH_DEPTH = 40
+_SWAMPING = 0x0D800000  # 2^-100
 
 # Operands of s_setreg: the mode register's two 4-bit fields, in each of which f32 has the low half.
 _ROUNDING_FIELD, _SUBNORMAL_FIELD = 0x1801, 0x1901
@@ -94,17 +96,38 @@ def _may_fold(writer: Instruction | None, known: dict[Register, bool], depth: in
     if writer is None:
         return True
     if writer.keyword == "ld":
-        return is_forwarded(writer)
+        return _is_forwarded(writer)
     given = writer.operands[1:3] if writer.keyword in _COPIES else writer.operands[1:]
     sources = (_may_be_constant(leaf, known, depth) for part in given for leaf in model.leaves(part))
     return any(sources) if writer.keyword in _COPIES else all(sources)
 
 
-def is_forwarded(load: Instruction) -> bool:
+def _is_forwarded(load: Instruction) -> bool:
     """Whether a load is from a space that LLVM may turn into registers."""
     if any(isinstance(source, model.Symbol) and source.space == "kernarg" for source in load.reads()):
         return False
     return not find_form(load.opcode).words.get("space", "").startswith(("global", "shared", "const"))
+
+
+def _swamps_subnormals(instruction: Instruction) -> bool:
+    """Whether it is an f32 sum with a constant beside which no subnormal counts, and none can result."""
+    if instruction.keyword not in ("add", "sub") or not instruction.opcode.endswith(".f32"):
+        return False
+    terms = instruction.operands[1:]
+    return any(isinstance(t, Real) and t.width == 32 and t.bits & 0x7FFFFFFF >= _SWAMPING for t in terms)
+
+
+def may_be_subnormal(operand: Operand) -> bool:
+    return not (isinstance(operand, Register) and all(w and _swamps_subnormals(w) for w in operand.writers))
+
+
+def is_opaque(operand: Operand) -> bool:
+    """Whether LLVM cannot see arithmetic behind an operand, which it could merge with the next."""
+    return not isinstance(operand, Register) or all(
+        writer is not None
+        and (writer.keyword in ("mma", "wmma") or (writer.keyword == "ld" and not _is_forwarded(writer)))
+        for writer in operand.writers
+    )
 
 
 def _pin(b: Builder, value: Value) -> Value:
@@ -137,6 +160,7 @@ class FloatPlan:
         self._modes = {form: self._mode_of(form) for form in kernel.uses}
         self._runs: dict[Block, set[Instruction]] = {}
         self._constants: dict[Register, bool] = {}
+        self.halves: dict[Value, Value] = {}  # the f16 that each of these floats was widened from
 
     @property
     def attributes(self) -> list[str]:
@@ -178,15 +202,26 @@ class FloatPlan:
 
     @cached_property
     def _escaping(self) -> set[Register]:
-        """The registers that something reads which does not flush them itself."""
+        """The registers that something reads which can tell a subnormal from zero."""
         read: list[Operand] = []
         for form, uses in self._kernel.uses.items():
             if _subnormals(form) is not _Subnormals.FLUSHED or form.rule.keyword == "slct":
                 for _, instruction in uses:
-                    read += instruction.reads()
+                    if form.words.get("rnd", "rn") != "rn" or not _swamps_subnormals(instruction):
+                        read += instruction.reads()
         for function in self._kernel.graph.functions:
             read += (leaf for result in function.results for leaf in model.leaves(result))
         return {operand for operand in read if isinstance(operand, Register)}
+
+    def shows_subnormal(self, op: Op) -> bool:
+        """Whether it can matter that an instruction's result is subnormal, and not zero."""
+        return not self._escaping.isdisjoint(op.instruction.writes)
+
+    def widen(self, b: Builder, x: Value, type: str) -> Value:
+        result = b.cast("fpext", x, type)
+        if x.type == "half":
+            self.halves[result] = x
+        return result
 
     def may_be_constant(self, operand: Operand) -> bool:
         return _may_be_constant(operand, self._constants)
@@ -214,7 +249,7 @@ class FloatPlan:
             return value
         if not self._mode_flushes(value):
             return floats.flush(op.b, value)
-        if self._escaping.isdisjoint(op.instruction.writes):
+        if not self.shows_subnormal(op):
             return value
         # Free after arithmetic, and a flush where LLVM has made x of x * 1.
         return op.b.intrinsic("canonicalize", value.type, value)
@@ -247,7 +282,8 @@ class FloatPlan:
     ) -> Value:
         """LLVM knows nothing of modes: pins keep the operation between the switches, and from being folded.
 
-        Other arithmetic stays outside since LLVM selects a block's instructions in source order.
+        Other arithmetic stays outside since LLVM selects a block's instructions in source order, and
+        `codegen/pipeline.py` leaves out the one pass that would shuffle them.
         """
         self._enter(b, mode)
         first, *rest = values

@@ -65,8 +65,11 @@ def each(b: Builder, function: Callable[..., Value], *values: Value) -> Value:
 
 
 def fence(b: Builder, value: Value) -> Value:
-    """The same value, of which LLVM knows nothing. Costs a move at most."""
-    return b.intrinsic("arithmetic.fence", value.type, value)
+    """The same value, of which LLVM knows nothing. Costs a move at most.
+
+    Not llvm.arithmetic.fence, which LLVM fails to compile for a uniform value in a vector register.
+    """
+    return b.call(value.type, 'asm "", "=v,0"', value, suffix=" nounwind willreturn memory(none)")
 
 
 def negate(b: Builder, value: Value) -> Value:

@@ -109,7 +109,8 @@ def divide(b: Builder, x: Value, y: Value, rounding: str) -> Value:
 
 
 def square_root(b: Builder, x: Value, rounding: str) -> Value:
-    nearest = b.intrinsic("sqrt", x.type, x)
+    # Seeing the root, LLVM would drop a later choice of one particular NaN for negative x.
+    nearest = floats.fence(b, b.intrinsic("sqrt", x.type, x))
     if rounding == "rn":
         return nearest
     shift = b.sub(0, b.ashr(_split(b, x)[1], 1))

@@ -73,7 +73,9 @@ def bits_of(constant: Integer | Real, type: Type) -> int:
         return int(constant.value != 0) if type.kind == "pred" else constant.value & ((1 << type.bits) - 1)
     if type.kind in ("float", "bits") and type.bits == constant.width and type.name != "f16x2":
         return constant.bits
-    if type.name in ("f16", "f32", "f64"):
+    if type.name == "f64":  # ptxas does not convert a 0f constant: it pads its bits with zeros
+        return constant.bits
+    if type.name in ("f16", "f32"):
         return _float_bits(_number(constant), type.bits)
     raise ValueError(f"a floating-point constant cannot be a .{type.name} value")
 

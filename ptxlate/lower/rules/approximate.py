@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ptxlate.lower import floats, rounding
+from ptxlate.lower.float_mode import may_be_subnormal
 from ptxlate.lower.floats import BF16, NORMAL, SUBNORMAL
 from ptxlate.lower.ir import Builder, Value, real
 from ptxlate.lower.op import Op
@@ -59,6 +60,8 @@ def root(b: Builder, op: Op, x: Value) -> Value:
 
 @rule("ex2.approx.type", "d <- a", type="f32 f16 f16x2")
 def exponential(b: Builder, op: Op, x: Value) -> Value:
+    if op["type"] == "f32" and not op.kernel.floats.shows_subnormal(op):
+        return b.intrinsic("amdgcn.exp2", "float", x)
     return b.intrinsic("exp2", x.type, x)
 
 
@@ -106,7 +109,7 @@ def divide_fast(b: Builder, op: Op, x: Value, y: Value) -> Value:
     plan = op.kernel.floats
     if "ftz" in op:
         x = plan.inputs(op, x)[0]
-    else:
+    elif may_be_subnormal(op.operands[2]):
         tiny = _is_tiny(b, y)
         x, y = _boost_if(b, tiny, x, _BOOST), _boost_if(b, tiny, y, _BOOST)
     inverse = _quotient(b, real("float", 1), y, 1.0) if floats.is_ordinary(y) else _native(op, "rcp", y)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ptxlate.lower.floats import fence
 from ptxlate.lower.ir import Builder, Value
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import Trait, rule
@@ -23,6 +24,8 @@ def _chain(b: Builder, op: Op, operation: str, x: Value, y: Value) -> Value:
     def flag(value: Value) -> Value:
         return b.not_(value) if operation == "sub" else value
 
+    if "cc" in op:  # LLVM merges an earlier sum into the addition of a carry, which spoils the carry out
+        x, y = (term if term.const is not None else fence(b, term) for term in (x, y))
     result, overflow = step(x, y)
     if op.form.rule.keyword.endswith("c"):
         result, again = step(result, b.resize(flag(op.read(op.function.carry, PRED)), x.bits))

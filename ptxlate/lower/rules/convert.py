@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ptxlate.lower import floats, rounding
-from ptxlate.lower.float_mode import is_forwarded
+from ptxlate.lower.float_mode import is_opaque
 from ptxlate.lower.floats import FORMATS, ROUNDINGS
 from ptxlate.lower.ir import SHARED, Builder, Value
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import refuse, rule
-from ptxlate.ptx.model import Operand, Register
+from ptxlate.ptx.model import Operand
 from ptxlate.ptx.types import TYPES
 
 _INTEGERS = "u8 u16 u32 u64 s8 s16 s32 s64"
@@ -101,23 +101,18 @@ def same_float(b: Builder, op: Op, x: Value) -> Value:
 @rule("cvt{.rnd}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f64", type="bf16")
 def widen(b: Builder, op: Op, x: Value) -> Value:
     x, type = _source(b, op, x), TYPES[op["dtype"]].ir
-    return op.kernel.floats.output(op, x) if x.type == type else _saturated(b, op, b.cast("fpext", x, type))
-
-
-def _is_unrelated_to_arithmetic(operand: Operand) -> bool:
-    return not isinstance(operand, Register) or all(
-        writer
-        and (writer.keyword in ("mma", "wmma") or (writer.keyword == "ld" and not is_forwarded(writer)))
-        for writer in operand.writers
-    )
+    plan = op.kernel.floats
+    return plan.output(op, x) if x.type == type else _saturated(b, op, plan.widen(b, x, type))
 
 
 def _to_f16(op: Op, x: Value, operand: Operand) -> Value:
     b, direction = op.b, op["rnd"] or "rn"
+    if x in op.kernel.floats.halves:
+        return op.kernel.floats.halves[x]
     if x.type == "float" and direction == "rz":
         return b.extract(b.intrinsic("amdgcn.cvt.pkrtz", "<2 x half>", x, x), 0)
     # LLVM would merge a product and its conversion into one instruction, which rounds once and loses -0.
-    if x.type == "float" and x.const is None and not _is_unrelated_to_arithmetic(operand):
+    if x.type == "float" and x.const is None and not is_opaque(operand):
         x = floats.fence(b, x)
     return rounding.narrow(b, x, "half", direction)
 

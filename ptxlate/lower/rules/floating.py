@@ -14,6 +14,7 @@ from ptxlate.lower.rule import rule
 
 _F16 = "f16 f16x2"
 _BF16 = " ".join(BF16)
+_LEAST_NORMAL_F16 = 2.0**-14
 _OUT_OF_BOUNDS = 0x7FF7  # the NaN with which tensor copies fill what lies outside a tensor
 _CLASSES = {
     "finite": NORMAL | SUBNORMAL | ZERO,
@@ -56,16 +57,30 @@ def _limit(b: Builder, op: Op, result: Value) -> Value:
 @_rules("add sub mul", "{.rnd}{.ftz}{.sat}.type", "d <- a, b", type="f32")
 @_rules("add sub mul", "{.rnd}{.ftz}.type", "d <- a, b", type="f32x2")
 @_rules("add sub mul", "{.rnd}.type", "d <- a, b", type="f64")
-@_rules("add sub mul", "{.rnd}{.ftz}{.sat}.type", "d <- a, b", rnd="rn", type=_F16)
 @_rules("fma", ".rnd{.ftz}{.sat}.type", "d <- a, b, c", type="f32")
 @_rules("mad", "{.rnd}{.ftz}{.sat}.type", "d <- a, b, c", type="f32")
 @_rules("fma", ".rnd{.ftz}.type", "d <- a, b, c", type="f32x2")
 @_rules("fma", ".rnd.type", "d <- a, b, c", type="f64")
 @_rules("mad", "{.rnd}.type", "d <- a, b, c", type="f64")
-@_rules("fma", ".rnd{.ftz}{.sat}.type", "d <- a, b, c", rnd="rn", type=_F16)
-@_rules("fma", ".rnd{.ftz}.relu.type", "d <- a, b, c", rnd="rn", type=_F16)
 def arithmetic(b: Builder, op: Op, *values: Value) -> Value:
     return _limit(b, op, op.kernel.floats.compute(op, _operation(b, op), *values))
+
+
+@_rules("add sub mul", "{.rnd}{.ftz}{.sat}.type", "d <- a, b", rnd="rn", type=_F16)
+@_rules("fma", ".rnd{.ftz}{.sat}.type", "d <- a, b, c", rnd="rn", type=_F16)
+@_rules("fma", ".rnd{.ftz}.relu.type", "d <- a, b, c", rnd="rn", type=_F16)
+def f16_arithmetic(b: Builder, op: Op, *values: Value) -> Value:
+    operation = _operation(b, op)
+    if "ftz" not in op:
+        return _limit(b, op, operation(*values))
+    x, y, *addend = (floats.flush(b, value) for value in values)
+    result = floats.flush(b, operation(x, y, *addend))
+    if op.form.rule.keyword in ("mul", "fma"):
+        # NVIDIA flushes what is subnormal when rounded to full precision, as twice the result is here.
+        twice = operation(b.binary("fadd", x, x), y, *(b.binary("fadd", z, z) for z in addend))
+        tiny = b.fcmp("olt", floats.magnitude(b, twice), real(x.type, 2 * _LEAST_NORMAL_F16))
+        result = b.select(tiny, b.intrinsic("copysign", x.type, splat(x.type, 0), result), result)
+    return _limit(b, op, result)
 
 
 @_rules("add sub", "{.rnd}{.sat}.type.atype", "d <- a:atype, c", type="f32", atype="f16 bf16")
@@ -100,7 +115,7 @@ def bf16_arithmetic(b: Builder, op: Op, *values: Value) -> Value:
 @_rules("fma", ".rnd.oob{.relu}.type", "d <- a, b, c", rnd="rn", type=f"{_F16} {_BF16}")
 def fma_out_of_bounds(b: Builder, op: Op, x: Value, y: Value, z: Value) -> Value:
     halves = "<2 x i16>" if op.type.bits == 32 else "i16"
-    result = (bf16_arithmetic if op["type"] in BF16 else arithmetic)(b, op, x, y, z)
+    result = (bf16_arithmetic if op["type"] in BF16 else f16_arithmetic)(b, op, x, y, z)
     outside = [b.icmp("eq", b.and_(b.bitcast(v, halves), 0x7FFF), _OUT_OF_BOUNDS) for v in (x, y)]
     return b.select(b.or_(*outside), 0, b.bitcast(result, halves))
 
@@ -155,6 +170,9 @@ def extreme(b: Builder, op: Op, *sources: Value | None) -> Value:
     plan, type = op.kernel.floats, op.type
     values = plan.inputs(op, *(floats.operand(b, value, type) for value in sources if value))
     name = op.form.rule.keyword + ("imum" if "NaN" in op else "imumnum")
+    if "abs" not in op and all(value in plan.halves for value in values):  # as f16 is compared before sm_80
+        half = reduce(lambda x, y: b.intrinsic(name, "half", x, y), map(plan.halves.__getitem__, values))
+        return plan.widen(b, half, type.ir)
     sizes = [floats.magnitude(b, value) for value in values] if "abs" in op else values
     result = reduce(lambda x, y: b.intrinsic(name, x.type, x, y), sizes)
     if "xorsign" in op:
