@@ -15,6 +15,7 @@ import ptxlate
 Type = gguf.GGMLQuantizationType
 ONE = struct.pack("<3I", 1, 0, 1)  # ggml's form of a divisor: multiplier, shift, value
 NULL = np.uint64(0)
+MAT_MAT_ROWS = 256
 Q8_1 = np.dtype([("d", "<f2"), ("sum", "<f2"), ("q", "i1", 32)])
 Q8_1_FOR_MMQ = np.dtype([("d_sum", "<f2", (4, 2)), ("q", "i1", (4, 32))])
 SCALES_AT = {Type.Q4_0: [0], Type.IQ4_NL: [0], Type.Q4_K: [0, 2], Type.Q6_K: [208]}  # a block's f16 fields
@@ -76,7 +77,12 @@ def mat_vec(kind, device, module, rng):
 
 
 def mat_mat(tile, device, module, rng):
-    rows, columns, tokens = 256, 512, tile - 3
+    return run_mat_mat(tile, 512, device, module, rng)[1]
+
+
+def run_mat_mat(tile, columns, device, module, rng):
+    """What the launch gave, and the error."""
+    rows, tokens = MAT_MAT_ROWS, tile - 3
     blocks, weights = random_weights(rng, Type.Q4_0, rows, columns)
     x, out = exact_activations(rng, tokens, columns), device.zeros((tokens, rows), np.float32)
     y = device.zeros((tokens * columns // 128 + 128) * Q8_1_FOR_MMQ.itemsize, np.uint8)
@@ -87,8 +93,8 @@ def mat_mat(tile, device, module, rng):
     buffers = device.to_device(blocks), y, NULL, NULL, out, NULL
     sizes = columns, rows, tokens, columns // 32, tokens, rows, 1, 1, 0, 0, 0, 1, 1, 0, 0, 0, tokens
     kernel = find(module, f"_Z9mul_mat_qIL9ggml_type2ELi{tile}ELb0E")
-    kernel.launch(rows // 128, (32, 8), *buffers, *sizes, shared=shared)
-    return relative_error(out.to_numpy(), x @ weights.T)
+    counts = kernel.launch(rows // 128, (32, 8), *buffers, *sizes, shared=shared)
+    return counts, relative_error(out.to_numpy(), x @ weights.T)
 
 
 def rms_norm(threads, device, module, rng):
