@@ -40,6 +40,12 @@ class CallGraph:
         """These functions, and all that call them, however indirectly."""
         return reachable(functions, self._callers.__getitem__)
 
+    def with_calls(self, uses: list[tuple[Function, Instruction]]) -> set[Instruction]:
+        """These instructions, each given with its function, and the calls that can lead to one."""
+        functions = self.with_callers([function for function, _ in uses])
+        calls = {i for i, call in self.calls.items() if functions.intersection(call.callees)}
+        return calls | {instruction for _, instruction in uses}
+
     def _function(self, symbol: str) -> Function:
         if symbol not in self._resolved:
             self._resolved[symbol] = self._resolver.function(symbol)

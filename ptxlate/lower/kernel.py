@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ptxlate.interface import Dim3, KernelInfo, Options
 from ptxlate.lower.barriers import BarrierPlan
 from ptxlate.lower.callgraph import CallGraph
+from ptxlate.lower.convergence import shape_loops
 from ptxlate.lower.float_mode import FloatPlan
 from ptxlate.lower.ir import GENERIC, GLOBAL, Builder, Value, quoted
 from ptxlate.lower.matrix.plan import plan_matrices
@@ -35,6 +36,7 @@ class Kernel:
             raise self.error("this kernel is declared, but no module that was given defines it")
         if self.source.declaration.header.address_size != 64:
             raise self.error("32-bit addresses are not supported; the module needs .address_size 64")
+        shape_loops(self.graph)
         self.uses: dict[Form, list[tuple[Function, Instruction]]] = {}
         for function in self.graph.functions:
             for instruction in function.instructions():

@@ -99,11 +99,7 @@ class _Hazards:
         self._function = {block: function for function in kernel.graph.functions for block in function.blocks}
 
     def _having(self, forms: list[Form]) -> set[Instruction]:
-        """The instructions of these forms, and the calls that can lead to one."""
-        uses = [use for form in forms for use in self._kernel.uses[form]]
-        functions = self._graph.with_callers([function for function, _ in uses])
-        calls = {i for i, call in self._graph.calls.items() if functions.intersection(call.callees)}
-        return calls | {instruction for _, instruction in uses}
+        return self._graph.with_calls([use for form in forms for use in self._kernel.uses[form]])
 
     def _blocks_with(self, instructions: set[Instruction]) -> set[Block]:
         return {b for b in self._function if b.order >= 0 and not instructions.isdisjoint(b.instructions)}
@@ -181,7 +177,7 @@ class _Hazards:
 
     @staticmethod
     def _skips_ahead(branch: Block, decided: set[Block]) -> bool:
-        """Whether one path starts the next round of a loop that the other path is still in."""
+        """Whether one path starts the next round of an irreducible loop that the other is still in."""
         return any(
             other.order >= block.order and other not in decided and other is not branch
             for block in decided

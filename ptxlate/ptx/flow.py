@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from ptxlate.ptx.model import Block, Instruction, Targets
+from ptxlate.ptx.model import Block, Instruction, Operand, Targets
 
 _Node = TypeVar("_Node", bound=Hashable)
 _TERMINATORS = ("bra", "brx", "ret", "exit", "trap")
@@ -112,19 +112,11 @@ class FlowBuilder:
             self.start(after)
 
     def finish(self) -> list[Block]:
-        """The blocks, linked and numbered: reachable ones in reverse post-order, then the others."""
         self.start(self.exit)
         for block in self._blocks:
-            block.successors = list(
-                dict.fromkeys(self._targets(block) + ([block.next] if block.next else []))
-            )
-        order = reverse_post_order(self._blocks[0], lambda block: block.successors)
-        for number, block in enumerate(order):
-            block.order = number
-            for successor in block.successors:
-                successor.predecessors.append(block)
-        _number_dominator_tree(order)
-        return order + [block for block in self._blocks if block.order < 0]
+            following = [block.next] if block.next else []
+            block.successors = list(dict.fromkeys(self._targets(block) + following))
+        return link(self._blocks)
 
     def _targets(self, block: Block) -> list[Block]:
         if not block.instructions:
@@ -137,6 +129,40 @@ class FlowBuilder:
         target = last.operands[-1]
         listed = target.items if isinstance(target, Targets) else (target,)
         return [item for item in listed if isinstance(item, Block)]
+
+
+def link(blocks: list[Block]) -> list[Block]:
+    """Work out the rest from the successors. Reachable blocks come first, in reverse post-order."""
+    for block in blocks:
+        block.order, block.predecessors = -1, []
+    order = reverse_post_order(blocks[0], lambda block: block.successors)
+    for number, block in enumerate(order):
+        block.order = number
+        for successor in block.successors:
+            successor.predecessors.append(block)
+    _number_dominator_tree(order)
+    return order + [block for block in blocks if block.order < 0]
+
+
+def redirect(source: Block, old: Block, new: Block) -> None:
+    """Make the edge from `source` to `old` lead to `new`."""
+
+    def swapped(operand: Operand) -> Operand:
+        if isinstance(operand, Targets):
+            return Targets(tuple(map(swapped, operand.items)))
+        return new if operand is old else operand
+
+    source.successors = [new if block is old else block for block in source.successors]
+    if source.next is old:
+        source.next = new
+    if source.instructions and source.instructions[-1].keyword in ("bra", "brx"):
+        branch = source.instructions[-1]
+        branch.operands = tuple(map(swapped, branch.operands))
+
+
+def natural_loop(head: Block, latches: Iterable[Block]) -> set[Block]:
+    """The blocks on the paths from `head` to `latches`, which it dominates."""
+    return reachable([head, *latches], lambda block: () if block is head else block.predecessors)
 
 
 def _number_dominator_tree(order: list[Block]) -> None:

@@ -151,6 +151,7 @@ class Block:
     next: Block | None = field(default=None, repr=False)  # where control falls through to
     order: int = -1  # in reverse post-order; -1 if unreachable
     span: tuple[int, int] = (0, -1)  # its subtree's first and last number in the dominator tree
+    pinned: bool = False  # LLVM must neither remove nor copy it
 
     def dominates(self, other: Block) -> bool:
         return self.span[0] <= other.span[0] <= self.span[1] and other.order >= 0

@@ -21,6 +21,8 @@ SAFE = {
     "no barrier": f"{FIRST_WARP} @%p1 st.u32 [%at], 1;",
     "barrier in a uniform loop": loop(0, f"{FIRST_WARP} @%p1 st.shared.u32 [s], 1; bar.sync 0;"),
     "uneven loop before a barrier": loop("%t", "st.u32 [%at], 1;") + "bar.sync 0;",
+    "uneven inner loop with the same head": "mov.u32 %r1, 0; L: add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %t, %r1;"
+    "@%p1 bra L; bar.sync 0; setp.lt.u32 %p2, %r1, %n; @%p2 bra L;",
     "early return": f"{FIRST_WARP} @%p1 ret; bar.sync 0; ld.shared.u32 %r1, [s];",
     "early return in a loop": loop(0, "setp.eq.u32 %p1, %t, %r1; @%p1 ret; bar.sync 0;"),
     "bound loaded by all": "ld.global.u32 %n, [%data];" + loop(0, "bar.sync 0;"),
@@ -35,7 +37,7 @@ UNSAFE = {
     "uneven loop with a barrier": loop("%t", "bar.sync 0;") + "bar.sync 0;",
     "flag set on one side": f"{FIRST_WARP} mov.u32 %r2, 0; @%p1 bra A; mov.u32 %r2, 1; A:"
     "setp.eq.u32 %p3, %r2, 0; @%p3 bar.sync 0; bar.sync 0;",
-    "continue past a barrier": "mov.u32 %r1, 0; L: add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %t, %r1;"
+    "continue past a barrier": "mov.u32 %r1, 0; L: bar.sync 0; add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %t, %r1;"
     "@%p1 bra L; bar.sync 0; setp.lt.u32 %p2, %r1, %n; @%p2 bra L;",
     "varying argument": "call rounds, (%t); bar.sync 0;",
     "bound through local memory": ".local .b32 l; st.local.u32 [l], %t; ld.local.u32 %n, [l];"

@@ -1,0 +1,100 @@
+"""Loops in which lanes meet, put into the one shape that says where they wait for each other.
+
+NVIDIA's lanes wait at each `.sync` instruction. AMD's wait only where the control flow joins, and a
+loop with several ways back to its head does not say where that is: LLVM may make it one loop or nested
+ones. So the ways back that pass a meeting are joined in one block, and those that come round before a
+meeting of the whole warp become an inner loop. Pinned blocks keep LLVM from undoing either.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+
+from ptxlate.lower.callgraph import CallGraph
+from ptxlate.ptx.flow import link, natural_loop, redirect
+from ptxlate.ptx.model import Block, Function, Instruction, constant_of
+
+_MASKED = ("shfl", "vote", "match", "redux", "elect")
+
+
+@lru_cache(maxsize=1 << 14)
+def _meets(opcode: str) -> bool:
+    keyword, *modifiers = opcode.split(".")
+    return keyword in (*_MASKED, "activemask", "bar", "barrier") or "aligned" in modifiers
+
+
+def _is_for_whole_warp(meeting: Instruction) -> bool:
+    if meeting.keyword not in (*_MASKED, "activemask") and ".warp" not in meeting.opcode:
+        return True
+    mask = constant_of(meeting.operands[-1]) if ".sync" in meeting.opcode and meeting.operands else None
+    return mask in (-1, 0xFFFFFFFF)
+
+
+def shape_loops(graph: CallGraph) -> None:
+    meetings = [(f, i) for f in graph.functions for i in f.instructions() if _meets(i.opcode)]
+    some = graph.with_calls(meetings)
+    whole = graph.with_calls([(f, i) for f, i in meetings if _is_for_whole_warp(i)])
+    for function in graph.functions if some else ():
+        _Shaping(function, some, whole).run()
+
+
+class _Shaping:
+    def __init__(self, function: Function, some: set[Instruction], whole: set[Instruction]) -> None:
+        self._function = function
+        self._meeting = {block for block in function.blocks if not some.isdisjoint(block.instructions)}
+        self._whole = {block for block in self._meeting if not whole.isdisjoint(block.instructions)}
+
+    def run(self) -> None:
+        heads = [block for block in self._function.blocks if self._meeting and self._latches(block)]
+        for head in heads:
+            latches = self._latches(head)
+            inside = natural_loop(head, latches)
+            if not inside.isdisjoint(self._meeting):
+                head.pinned = len(inside.intersection(heads)) > 1
+                self._shape(head, latches, nests=not inside.isdisjoint(self._whole))
+
+    @staticmethod
+    def _latches(head: Block) -> list[Block]:
+        return [block for block in head.predecessors if head.dominates(block)]
+
+    def _is_free(self, head: Block, end: Block) -> bool:
+        return natural_loop(head, [end]).isdisjoint(self._meeting)
+
+    def _shape(self, head: Block, latches: list[Block], nests: bool) -> None:
+        inner = [latch for latch in latches if nests and self._is_free(head, latch)]
+        outer = [latch for latch in latches if latch not in inner]
+        entries = [block for block in head.predecessors if block not in latches]
+        added = [copy for latch in outer if nests and (copy := self._split(head, latch))]
+        if inner or added:
+            head = self._before(head, "outer", entries + outer)
+            added.append(head)
+        if len(outer) > 1:
+            added.append(self._before(head, "again", outer))
+        elif outer[0] not in self._meeting:
+            outer[0].pinned = True
+        if added:
+            self._function.blocks = link(self._function.blocks + added)
+
+    def _split(self, head: Block, latch: Block) -> Block | None:
+        """A copy of a latch that only moves values, for the paths that reach it without a meeting."""
+        if latch is head or len(latch.successors) > 1:
+            return None
+        free = [block for block in latch.predecessors if self._is_free(head, block)]
+        if not free or any(instruction.keyword not in ("mov", "bra") for instruction in latch.instructions):
+            return None
+        copy = Block(f"{latch.name}.inner", [replace(i) for i in latch.instructions], next=latch.next)
+        for instruction in copy.instructions:
+            for register in instruction.writes:
+                register.writers.append(instruction)
+        copy.successors = [head]
+        for block in free:
+            redirect(block, latch, copy)
+        return copy
+
+    @staticmethod
+    def _before(head: Block, name: str, sources: list[Block]) -> Block:
+        block = Block(f"{head.name}.{name}", successors=[head], next=head, pinned=True)
+        for source in sources:
+            redirect(source, head, block)
+        return block
