@@ -8,7 +8,8 @@ from tests.lower.kernels import lowered, run
 
 BEFORE = """.shared .align 4 .b8 s[4096];
 .func meet() { bar.sync 0; ret; }
-.func rounds(.reg .b32 n) { .reg .pred p; L: bar.sync 0; sub.u32 n, n, 1; setp.ne.u32 p, n, 0; @p bra L; ret; }
+.func rounds(.reg .b32 n) {
+    .reg .pred p; L: bar.sync 0; sub.u32 n, n, 1; setp.ne.u32 p, n, 0; @p bra L; ret; }
 .func (.reg .b32 v) peek(.reg .b64 a) { ld.volatile.u32 v, [a]; ret; }"""
 FIRST_WARP = "setp.lt.u32 %p1, %t, 32;"
 
@@ -21,7 +22,7 @@ SAFE = {
     "no barrier": f"{FIRST_WARP} @%p1 st.u32 [%at], 1;",
     "barrier in a uniform loop": loop(0, f"{FIRST_WARP} @%p1 st.shared.u32 [s], 1; bar.sync 0;"),
     "uneven loop before a barrier": loop("%t", "st.u32 [%at], 1;") + "bar.sync 0;",
-    "uneven inner loop with the same head": "mov.u32 %r1, 0; L: add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %t, %r1;"
+    "inner loop with the same head": "mov.u32 %r1, 0; L: add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %t, %r1;"
     "@%p1 bra L; bar.sync 0; setp.lt.u32 %p2, %r1, %n; @%p2 bra L;",
     "early return": f"{FIRST_WARP} @%p1 ret; bar.sync 0; ld.shared.u32 %r1, [s];",
     "early return in a loop": loop(0, "setp.eq.u32 %p1, %t, %r1; @%p1 ret; bar.sync 0;"),
