@@ -27,7 +27,7 @@ KERNEL = """
 """
 FAULTS = {
     "mad.wide.u32 %address, %thread, 4, %address; st.global.u32 [%address], 1;": "outside every allocation",
-    "mov.u32 %value, tile; mad.lo.u32 %value, %thread, 4, %value; st.volatile.shared.u32 [%value], 1;": "shared",
+    "mov.u32 %value, tile; add.u32 %value, %value, 256; st.volatile.shared.u32 [%value], 1;": "shared",
     "trap;": "trap",
     "again: ld.volatile.global.u32 %value, [%address]; setp.eq.u32 %p, %value, 0; @%p bra again;": "deadlock",
     "again: red.global.add.u32 [%address], 1; bra again;": "runaway loop",

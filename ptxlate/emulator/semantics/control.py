@@ -28,7 +28,7 @@ _WITHOUT_EFFECT = (
 
 _MODE_REGISTER = 1
 _WORK_GROUP_BARRIER = ZERO + 65  # the constant -1
-_GET_REALTIME = 131
+_GET_DOORBELL, _GET_REALTIME = 128, 131
 _SLEEP_CLOCKS = 64
 _COMPUTE_UNITS = 8  # that work-groups appear to be dealt to
 
@@ -170,12 +170,14 @@ def _clock(w: Waves) -> int:
 
 
 @binds("s_memtime", "s_memrealtime", "s_sendmsg_rtn_b32", "s_sendmsg_rtn_b64")
-def _read_clock(operands: Operands) -> Action:
+def _ask_hardware(operands: Operands) -> Action:
     i = operands.instruction
-    if i.encoding == "SOP1" and i.immediate != _GET_REALTIME:
+    if i.encoding == "SOP1" and i.immediate not in (_GET_DOORBELL, _GET_REALTIME):
         raise Fault(f"the emulator does not answer message {i.immediate}")
     bits = 32 if i.mnemonic.endswith("b32") else 64
     write = operands.scalar_destination(i.destination, f"u{bits}")
+    if i.immediate == _GET_DOORBELL:  # the queue's, which RDNA3's trap sequence asks for
+        return lambda w: write(w, 0)
     return lambda w: write(w, _clock(w) % (1 << bits))
 
 
