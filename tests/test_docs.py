@@ -1,0 +1,18 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from docs import instructions
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_instruction_table_is_up_to_date():
+    assert instructions.PAGE.read_text() == instructions.page(), "run: python docs/instructions.py"
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
