@@ -209,8 +209,9 @@ define("v_bfe_u32", _TERNARY, lambda a, first, width: a >> (first & 31) & (_ONE 
 define("v_bfe_i32", "i32 = i32 i32 i32", _signed_field)
 define("v_bfi_b32", _TERNARY, lambda mask, a, b: mask & a | ~mask & b)
 define("v_bfm_b32", _BINARY, lambda width, first: (_ONE << (width & 31)) - 1 << (first & 31))
-define("v_alignbit_b32", _TERNARY, lambda a, b, n: (_pair(a, b) >> (n & 31)).astype(np.uint32))
-define("v_alignbyte_b32", _TERNARY, lambda a, b, n: (_pair(a, b) >> (n & 3) * 8).astype(np.uint32))
+_ALIGN = "u32 = u32 u32 u16"  # OPSEL can take the count from an upper half
+define("v_alignbit_b32", _ALIGN, lambda a, b, n: (_pair(a, b) >> (n & 31)).astype(np.uint32))
+define("v_alignbyte_b32", _ALIGN, lambda a, b, n: (_pair(a, b) >> (n & 3) * 8).astype(np.uint32))
 define("v_perm_b32", _TERNARY, _permute)
 define("v_bfrev_b32", _UNARY, lambda a: _REVERSED_BYTES[bytes_of(a.byteswap())].view(np.uint32)[..., 0])
 define("v_bcnt_u32_b32", _BINARY, lambda a, b: np.bitwise_count(a) + b)
