@@ -1,5 +1,6 @@
 """Writes instructions.md from the compiler's rules: python docs/instructions.py"""
 
+import re
 from pathlib import Path
 
 from ptxlate.lower import rules, special
@@ -41,7 +42,7 @@ def page() -> str:
             rule for group in RULES.values() for rule in group if rule.lower.__module__ == chapter.__name__
         ]
         if own:
-            title = (chapter.__doc__ or "").splitlines()[0].rstrip(".")
+            title = re.split(r"[.:]\s", f"{chapter.__doc__} ")[0]
             lines += [f"## {title}", "", "```", *sorted({_syntax(rule) for rule in own}), "```", ""]
     registers = ", ".join(f"`{name}`" for name in sorted([*special.VECTORS, *special.SCALARS]))
     lines += ["## Special registers", "", registers, ""]

@@ -19,3 +19,5 @@ MAX_DIMENSIONS = 32  # of an array
 MAX_VARIABLE_BYTES = 1024 * _MIB  # of one variable
 MAX_LOCAL_BYTES = 120 * 1024  # of a function's `.local` variables: AMD's scratch holds 128 KiB a thread
 MAX_PARAMETER_BYTES = 32_764  # of a kernel's parameters, as in CUDA
+MAX_DECLARATION_BYTES = 32 * _MIB  # the text of one function or variable
+MAX_KERNEL_STATEMENTS = 500_000  # in a kernel and the functions that it calls

@@ -44,19 +44,18 @@ class _Shaping:
         self._function = function
         self._meeting = {block for block in function.blocks if not some.isdisjoint(block.instructions)}
         self._whole = {block for block in self._meeting if not whole.isdisjoint(block.instructions)}
+        self._added: list[Block] = []
 
     def run(self) -> None:
-        heads = [block for block in self._function.blocks if self._meeting and self._latches(block)]
-        for head in heads:
-            latches = self._latches(head)
+        blocks = self._function.blocks if self._meeting else []
+        loops = {head: found for head in blocks if (found := list(filter(head.dominates, head.predecessors)))}
+        for head, latches in loops.items():
             inside = natural_loop(head, latches)
             if not inside.isdisjoint(self._meeting):
-                head.pinned = len(inside.intersection(heads)) > 1
+                head.pinned = sum(block in loops for block in inside) > 1
                 self._shape(head, latches, nests=not inside.isdisjoint(self._whole))
-
-    @staticmethod
-    def _latches(head: Block) -> list[Block]:
-        return [block for block in head.predecessors if head.dominates(block)]
+        if self._added:
+            self._function.blocks = link(blocks + self._added)
 
     def _is_free(self, head: Block, end: Block) -> bool:
         return natural_loop(head, [end]).isdisjoint(self._meeting)
@@ -65,16 +64,15 @@ class _Shaping:
         inner = [latch for latch in latches if nests and self._is_free(head, latch)]
         outer = [latch for latch in latches if latch not in inner]
         entries = [block for block in head.predecessors if block not in latches]
-        added = [copy for latch in outer if nests and (copy := self._split(head, latch))]
-        if inner or added:
-            head = self._before(head, "outer", entries + outer)
-            added.append(head)
+        copies = [copy for latch in outer if nests and (copy := self._split(head, latch))]
+        if inner or copies:
+            head = self._insert(
+                Block(f"{head.name}.outer", next=head, pinned=True), entries + outer, head, head
+            )
         if len(outer) > 1:
-            added.append(self._before(head, "again", outer))
+            self._insert(Block(f"{head.name}.again", next=head, pinned=True), outer, head, head)
         elif outer[0] not in self._meeting:
             outer[0].pinned = True
-        if added:
-            self._function.blocks = link(self._function.blocks + added)
 
     def _split(self, head: Block, latch: Block) -> Block | None:
         """A copy of a latch that only moves values, for the paths that reach it without a meeting."""
@@ -87,14 +85,13 @@ class _Shaping:
         for instruction in copy.instructions:
             for register in instruction.writes:
                 register.writers.append(instruction)
-        copy.successors = [head]
-        for block in free:
-            redirect(block, latch, copy)
-        return copy
+        return self._insert(copy, free, latch, head)
 
-    @staticmethod
-    def _before(head: Block, name: str, sources: list[Block]) -> Block:
-        block = Block(f"{head.name}.{name}", successors=[head], next=head, pinned=True)
+    def _insert(self, block: Block, sources: list[Block], old: Block, head: Block) -> Block:
+        """Lead the edges from `sources` to `old` through `block` to `head`."""
         for source in sources:
-            redirect(source, head, block)
+            redirect(source, old, block)
+        block.successors = [head]
+        head.predecessors.append(block)
+        self._added.append(block)
         return block

@@ -34,8 +34,6 @@ class Kernel:
         self.source = self.graph.kernel
         if not self.source.blocks:
             raise self.error("this kernel is declared, but no module that was given defines it")
-        if self.source.declaration.header.address_size != 64:
-            raise self.error("32-bit addresses are not supported; the module needs .address_size 64")
         shape_loops(self.graph)
         self.uses: dict[Form, list[tuple[Function, Instruction]]] = {}
         for function in self.graph.functions:

@@ -153,6 +153,8 @@ def redirect(source: Block, old: Block, new: Block) -> None:
         return new if operand is old else operand
 
     source.successors = [new if block is old else block for block in source.successors]
+    old.predecessors.remove(source)
+    new.predecessors.append(source)
     if source.next is old:
         source.next = new
     if source.instructions and source.instructions[-1].keyword in ("bra", "brx"):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ptxlate.limits import MAX_NESTING, MAX_REGISTER_RANGE
+from ptxlate.limits import MAX_DECLARATION_BYTES, MAX_KERNEL_STATEMENTS, MAX_NESTING, MAX_REGISTER_RANGE
 from ptxlate.ptx import model, tree
 from ptxlate.ptx.declare import Declared, declared
 from ptxlate.ptx.flow import FlowBuilder
@@ -39,6 +39,9 @@ class _Scope:
 
 
 def parse(declaration: Declaration) -> tree.Function | tree.Variables:
+    if len(declaration.text) > MAX_DECLARATION_BYTES:
+        cause = f"a function or variable may have at most {MAX_DECLARATION_BYTES:,} characters"
+        raise declaration.error(cause, declaration.start)
     try:
         parser = _parse_variables if declaration.kind == "variable" else parse_declaration
         return parser(declaration.text, declaration.start)
@@ -70,6 +73,7 @@ class Resolver:
         self.unit = unit
         self.vocabulary = vocabulary
         self._variables: dict[str, Symbol] = {}
+        self._statements = 0
 
     def variable(self, link: str) -> Symbol:
         if link not in self._variables:
@@ -84,6 +88,10 @@ class Resolver:
 
     def function(self, link: str) -> model.Function:
         declaration = self.unit.declarations[link]
+        self._statements += declaration.text.count(";")
+        if self._statements > MAX_KERNEL_STATEMENTS:
+            cause = f"a kernel and its functions may have at most {MAX_KERNEL_STATEMENTS:,} statements"
+            raise declaration.error(cause, declaration.start)
         syntax = parse(declaration)
         if not isinstance(syntax, tree.Function):
             raise declaration.error("expected a function", declaration.start)

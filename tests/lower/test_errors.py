@@ -96,3 +96,8 @@ def test_real_clusters_are_refused():
 def test_deep_nesting_is_refused():
     with pytest.raises(ptxlate.PtxlateError, match="nest"):
         lowered("{" * 500 + "}" * 500)
+
+
+def test_an_endless_kernel_is_refused():
+    with pytest.raises(ptxlate.PtxlateError, match="at most 500,000 statements"):
+        lowered("ret;" * 500_001)
