@@ -21,7 +21,8 @@ CUDA_BUILD, ROCM_BUILD = "libbitsandbytes_cuda126.so", "libbitsandbytes_rocm72.s
 _NF4_LEVELS = np.array([
     -1.0, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453, -0.28444138169288635,
     -0.18477343022823334, -0.09105003625154495, 0.0, 0.07958029955625534, 0.16093020141124725,
-    0.24611230194568634, 0.33791524171829224, 0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1.0,
+    0.24611230194568634, 0.33791524171829224, 0.44070982933044434, 0.5626170039176941, 0.7229568362236023,
+    1.0,
 ], float32)
 # fmt: on
 _SIGNED_LEVELS = np.linspace(-1, 1, 256, dtype=float32) ** 3
@@ -153,9 +154,9 @@ class _Jobs:
         return self._gemm(f"NF4 GEMM {type}, M = {m}", prefix, _line(n // 4, 128), type, m, n, k)
 
     def gemm_on_mma(self) -> Job:
-        launch = Launch((1, 2, 1), (256, 1, 1), shared=2 * (32 + 64) * (64 + 8) * 2)
-        prefix = "gemm_4bit_sm80_m16n8k16I6__halfLi32ELi64ELi64E"
-        return self._gemm("NF4 GEMM f16 on mma", prefix, launch, "f16", 32, 128, 256)
+        launch = Launch((1, 2, 1), (256, 1, 1), shared=2 * (64 + 64) * (64 + 8) * 2)
+        prefix = "gemm_4bit_sm80_m16n8k16I6__halfLi64ELi64ELi64E"
+        return self._gemm("NF4 GEMM f16 on mma", prefix, launch, "f16", 64, 128, 256)
 
     def optimiser(self, type: str, name: str) -> Job:
         states = [self._normal("f32"), self._positive(_COUNT)][: 2 if name == "Adam" else 1]

@@ -7,6 +7,7 @@ from functools import cached_property
 from ptxlate.limits import MAX_LOCAL_BYTES
 from ptxlate.lower import abi
 from ptxlate.lower.barriers import Barriers
+from ptxlate.lower.flatten import Flattening
 from ptxlate.lower.ir import CONSTANT, FALSE, LOCAL, Builder, Cell, Value, vector_of
 from ptxlate.lower.kernel import Kernel
 from ptxlate.lower.matrix.state import Matrices
@@ -15,7 +16,7 @@ from ptxlate.lower.registers import Registers
 from ptxlate.lower.rule import find_form
 from ptxlate.lower.warp import Warp
 from ptxlate.ptx import model
-from ptxlate.ptx.model import Block, Formal, Register, Symbol
+from ptxlate.ptx.model import Block, Formal, Instruction, Register, Symbol
 from ptxlate.ptx.types import PRED
 
 # Lines of IR that LLVM's scheduler may reorder as one region. Its time grows with the square of that.
@@ -60,23 +61,34 @@ class FunctionLowering:
 
     def lower_blocks(self) -> None:
         b = self.builder
+        has_matrices = self.kernel.matrix_plan and self.source in self.kernel.matrix_plan.functions
+        flattening = Flattening([] if has_matrices else self.source.blocks)  # their plan counts on each block
         for block in self.source.blocks:
+            if block in flattening.absorbed:
+                continue
             self.block = block
             b.lines = self._bodies[block] = []
             self.registers.enter(block)
             if block.order == 0:
                 self._prologue()
-            if self.kernel.matrix_plan and self.source in self.kernel.matrix_plan.functions:
+            if block.pinned:
+                b.intrinsic("amdgcn.wave.barrier", "void")  # costs no instruction
+            if has_matrices:
                 self.matrices.enter(block)
-            self._lower_instructions(block)
+            if join := flattening.join_of(block):
+                self.lower_instructions(block.instructions[:-1])
+                flattening.lower(self, block)
+                b.jump(self.labels[join])
+                continue
+            self.lower_instructions(block.instructions)
             if block is self.source.exit:
                 self._epilogue()
             elif block.next and not (block.instructions and block.instructions[-1].keyword == "bra"):
                 b.jump(self.labels[block.next])
 
-    def _lower_instructions(self, block: Block) -> None:
-        b, region_start = self.builder, 0
-        for instruction in block.instructions:
+    def lower_instructions(self, instructions: list[Instruction]) -> None:
+        b, region_start = self.builder, len(self.builder.lines)
+        for instruction in instructions:
             if len(b.lines) - region_start > _LONGEST_REGION:
                 b.intrinsic("amdgcn.sched.barrier", "void", 0)
                 region_start = len(b.lines)

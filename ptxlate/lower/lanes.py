@@ -7,6 +7,7 @@ from ptxlate.lower.op import Op
 
 # Controls of DPP, which moves data within rows of 16 lanes as part of the instruction that uses it.
 ROW_SHL, ROW_SHR, _ROW_ROR, _ROW_SHARE, _ROW_XMASK = 0x100, 0x110, 0x120, 0x150, 0x160
+_SWIZZLE_ROTATE, _SWIZZLE_BACKWARDS = 0xC000, 0x400
 _LANES = range(32)
 
 
@@ -41,6 +42,15 @@ def _swizzle_pattern(sources: tuple[int, ...]) -> int | None:
     return keep | flip << 10 if all(sources[lane] == lane & keep ^ flip for lane in _LANES) else None
 
 
+def _swizzle(op: Op, value: Value, pattern: int) -> Value:
+    return op.function.warp.by_words(value, lambda w: op.b.intrinsic("amdgcn.ds.swizzle", "i32", w, pattern))
+
+
+def rotate(op: Op, value: Value, step: int) -> Value:
+    """`value` from lane `lane + step`, where the warp has one. Unlike a shuffle, it needs no address."""
+    return _swizzle(op, value, _SWIZZLE_ROTATE | _SWIZZLE_BACKWARDS * (step < 0) | abs(step) << 5)
+
+
 def exchange(op: Op, value: Value, sources: tuple[int, ...]) -> Value | None:
     """`value` from lane `sources[lane]` of the warp, or None if only a general shuffle can do that."""
     b, warp = op.b, op.function.warp
@@ -65,5 +75,5 @@ def exchange(op: Op, value: Value, sources: tuple[int, ...]) -> Value | None:
             lambda w: b.intrinsic("amdgcn.permlanex16", "i32", undefined("i32"), w, *lanes, FALSE, TRUE),
         )
     if (pattern := _swizzle_pattern(sources)) is not None:
-        return warp.by_words(value, lambda word: b.intrinsic("amdgcn.ds.swizzle", "i32", word, pattern))
+        return _swizzle(op, value, pattern)
     return None

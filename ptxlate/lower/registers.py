@@ -7,6 +7,9 @@ depends on the path taken gets a stack slot, which LLVM turns into phi nodes.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ptxlate.lower.ir import Builder, Value, undefined
 from ptxlate.ptx.model import Block, Register
 
@@ -25,6 +28,15 @@ class Registers:
         self._block = block
         self._known = {}
         self._written.setdefault(block, {})
+
+    @contextmanager
+    def supposing(self, block: Block) -> Iterator[dict[Register, Value]]:
+        """Enter `block`, whose code runs on from the current one's. Its writes are given, and forgotten."""
+        outer = self._block, self._known
+        self._block, self._known = block, dict(self._known)
+        yield self._written.setdefault(block, {})
+        del self._written[block]
+        self._block, self._known = outer
 
     def read(self, register: Register) -> Value:
         value = self._known.get(register)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ptxlate.lower import floats
 from ptxlate.lower.floats import FORMATS
-from ptxlate.lower.ir import Builder, Value, const
+from ptxlate.lower.ir import Builder, Value, const, splat
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule
 from ptxlate.ptx.types import TYPES
@@ -71,10 +71,24 @@ def setp(b: Builder, op: Op, x: Value, y: Value, other: Value | None = None) -> 
     return _combine(b, op, truths, other)
 
 
+def _equal_pairs(b: Builder, op: Op, x: Value, y: Value) -> Value | None:
+    """For `set.eq.f16x2` with normal constants, 1 or 0 in each half, by packed arithmetic on the bits."""
+    if (op["cmp"], op["type"], op["bool"]) != ("eq", "f16x2", "") or y.const is None:
+        return None
+    exponent = FORMATS["f16"].infinity
+    if any(y.const >> shift & exponent in (0, exponent) for shift in (0, 16)):
+        return None
+    difference = b.xor(*(b.bitcast(value, "<2 x i16>") for value in (x, y)))
+    ones = floats.fence(b, splat("<2 x i16>", 1))  # or LLVM makes two comparisons of it again
+    return b.intrinsic("usub.sat", "<2 x i16>", ones, difference)
+
+
 @_comparison("set", "d:dtype")
 def set_value(b: Builder, op: Op, x: Value, y: Value, other: Value | None = None) -> Value:
-    truths = _combine(b, op, _compare(b, op, x, y), other)
     format = FORMATS.get(op["dtype"].removesuffix("x2"))
+    if equal := _equal_pairs(b, op, x, y):
+        return b.as_integer(b.mul(equal, format.one if format else -1))
+    truths = _combine(b, op, _compare(b, op, x, y), other)
     true = const(f"i{TYPES[op['dtype']].bits // len(truths)}", format.one if format else -1)
     return b.as_integer(b.pack([b.select(truth, true, 0) for truth in truths]))
 

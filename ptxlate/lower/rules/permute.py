@@ -47,8 +47,12 @@ def _constant(b: Builder, low: Value, high: Value, nibbles: list[int]) -> Value:
         return byte
     if all(nibble & 1 for nibble in nibbles if nibble & _SIGN):
         return _perm(b, low, high, _word([8 + (n & 7) // 2 if n & _SIGN else n for n in nibbles]))
-    plain = _perm(b, low, high, _word([nibble & 7 for nibble in nibbles]))
-    again = [_SIGNS_OF_EACH[i] if nibble & _SIGN else i for i, nibble in enumerate(nibbles)]
+    if len({nibble & 4 for nibble in nibbles}) == 1:  # one word has all the bytes
+        plain = high if nibbles[0] & 4 else low
+    else:
+        plain = _perm(b, low, high, _word([nibble & 7 for nibble in nibbles]))
+        nibbles = [nibble & _SIGN | i for i, nibble in enumerate(nibbles)]
+    again = [_SIGNS_OF_EACH[nibble & 3] if nibble & _SIGN else nibble & 3 for nibble in nibbles]
     return _perm(b, plain, b.shl(plain, 8), _word(again))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ptxlate.lower.ir import Builder, Cell, Value, const, i32
-from ptxlate.lower.lanes import exchange
+from ptxlate.lower.lanes import exchange, rotate
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import Trait, rule
 
@@ -50,6 +50,9 @@ def shfl(
         if result and not op.wants_second:
             return result, None
     source, inside = _source_lane(b, op["mode"], warp.lane(), step, bounds)
+    if not result and step.const is not None and op["mode"] in ("up", "down"):
+        distance = step.const % 32 * (-1 if op["mode"] == "up" else 1)
+        result = b.select(inside, rotate(op, value, distance), value)
     return result or warp.shuffle(value, source), inside
 
 
