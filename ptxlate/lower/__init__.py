@@ -60,7 +60,9 @@ def translate(unit: Unit, options: Options) -> Translation:
         _FLAGS,
     ]
     ir = "\n\n".join(part for part in parts if part)
-    return Translation(ir, kernel.info(), variables.with_targets(resolver, list(kernel.variables)))
+    translation = Translation(ir, kernel.info(), variables.with_targets(resolver, list(kernel.variables)))
+    kernel.discard()
+    return translation
 
 
 def _declare(symbol: Symbol) -> str:

@@ -30,7 +30,9 @@ def lower_function(kernel: Kernel, source: model.Function) -> str:
         lowering.lower_blocks()
         misfits = lowering.registers.misfits(kernel.generic_pointer)
         if not misfits:
-            return lowering.text()
+            text = lowering.text()
+            vars(lowering).clear()  # as in `Kernel.discard`
+            return text
         plain |= misfits  # rare: start again with those registers as integers
 
 

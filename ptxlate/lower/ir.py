@@ -153,6 +153,12 @@ def _truth_type(type: str) -> str:
     return vector_of(lanes_of(type)[0], "i1") if type[0] == "<" else "i1"
 
 
+@lru_cache(maxsize=1 << 16)
+def _local_name(identifier: str) -> str:
+    name = identifier.replace("%", "")[:80]
+    return f"%_{name}" if name[:1] in "0123456789" else f"%{name}"
+
+
 class Cell:
     """A mutable value, for rules with branches or loops of their own. LLVM turns it into phi nodes."""
 
@@ -180,11 +186,9 @@ class Builder:
 
     def name(self, hint: str) -> str:
         """A new local name, as close to the PTX identifier `hint` as can be."""
-        hint = hint.replace("%", "")[:80]
-        if hint[:1] in "0123456789":
-            hint = "_" + hint
+        hint = _local_name(hint)
         uses = self._uses[hint] = self._uses.get(hint, -1) + 1
-        return f"%{hint}.{uses}" if uses else f"%{hint}"
+        return f"{hint}.{uses}" if uses else hint
 
     def emit(self, type: str, text: str) -> Value:
         ref = self.name(self.hint)

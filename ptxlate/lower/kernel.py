@@ -85,6 +85,12 @@ class Kernel:
             name, self.parameters, self.shared_bytes, self.max_threads, self.block, layout.name, layout.reason
         )
 
+    def discard(self) -> None:
+        """Free everything now. Left in cycles, it takes Python's collector a tenth of the lowering's time."""
+        for function in self.graph.functions:
+            function.discard()
+        vars(self).clear()
+
     def lock(self) -> Value:
         """A word of global memory, zero at first, that all the program's kernels share."""
         symbol = Symbol(_LOCK, "global", U32, None, 4, self.source.declaration, 0, _LOCK)

@@ -179,6 +179,7 @@ Operand: TypeAlias = (
     | Block
 )
 Formal: TypeAlias = Register | Vector | Symbol
+_PLAIN = {Register, Integer, Real}
 
 
 @dataclass(slots=True, eq=False)
@@ -194,12 +195,15 @@ class Instruction:
     def keyword(self) -> str:
         return self.opcode.partition(".")[0]
 
-    def reads(self) -> Iterator[Operand]:
+    def reads(self) -> list[Operand]:
         """The registers, variables and constants that it reads, its guard included."""
-        if self.guard:
-            yield self.guard
+        found: list[Operand] = [self.guard] if self.guard else []
         for operand in self.operands[bool(self.writes) :]:
-            yield from leaves(operand)
+            if type(operand) is Register:
+                found.append(operand)
+            else:
+                found += leaves(operand)
+        return found
 
     def operand_offset(self, index: int) -> int:
         parts = split_operands(self.statement.operands)
@@ -227,23 +231,31 @@ class Function:
         for block in self.blocks:
             yield from block.instructions
 
+    def discard(self) -> None:
+        """Break the cycles between its instructions and registers."""
+        for block in self.blocks:
+            for instruction in block.instructions:
+                for register in instruction.writes:
+                    register.writers.clear()
+            block.instructions.clear()
 
-def leaves(operand: Operand) -> Iterator[Operand]:
+
+def leaves(operand: Operand) -> list[Operand]:
     """The plain operands inside a compound one."""
+    if type(operand) in _PLAIN:  # most are, and `match` is slow to find that out
+        return [operand]
     match operand:
-        case Vector(items) | Group(items):
-            for item in items:
-                yield from leaves(item)
-        case Pair(first, second):
-            yield from (first, second)
-        case Element(array, index):
-            yield from (array, *leaves(index))
-        case Not(inner) | Minus(inner) | Selected(inner):
-            yield from leaves(inner)
         case Address(base) | Displaced(base):
-            yield from [base] if base else []
-        case _:
-            yield operand
+            return [base] if base else []
+        case Vector(items) | Group(items):
+            return [leaf for item in items for leaf in leaves(item)]
+        case Pair(first, second):
+            return [first, second]
+        case Element(array, index):
+            return [array, *leaves(index)]
+        case Not(inner) | Minus(inner) | Selected(inner):
+            return leaves(inner)
+    return [operand]
 
 
 def constant_of(operand: Operand) -> int | None:
