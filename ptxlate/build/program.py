@@ -43,9 +43,7 @@ def open_program(source: Source) -> Program:
 
 def unit_key(unit: Unit) -> object:
     """All of a unit but where its text stands, which only errors show, and those are not cached."""
-    declarations = [
-        (d.symbol, d.text[d.start :], dict(d.links), astuple(d.header)) for d in unit.declarations.values()
-    ]
+    declarations = [(d.symbol, d.text[d.start :], dict(d.links)) for d in unit.declarations.values()]
     return unit.kernel, declarations, unit.address_taken
 
 

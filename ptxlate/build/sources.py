@@ -17,7 +17,6 @@ from ptxlate.errors import PtxlateError
 from ptxlate.limits import MAX_MODULE_BYTES
 from ptxlate.ptx.index import NEWEST_MAJOR_VERSION, Index, Statement, glance_at_kernels, index_module
 from ptxlate.ptx.module import Module
-from ptxlate.ptx.unit import Header
 
 OneSource = str | bytes | bytearray | memoryview | os.PathLike[str]
 Source = OneSource | Sequence[OneSource]
@@ -47,22 +46,10 @@ class _EmbeddedModule(Module):
     def _make_index(self) -> Index:
         def make() -> object:
             index = index_module(self.text, self.origin)
-            return (
-                index.header.version,
-                index.header.sm,
-                index.header.address_size,
-                index.statements,
-                index.aliases,
-            )
+            return index.statements, index.aliases
 
-        (major, minor), sm, bits, statements, aliases = cache.cached(
-            cache.key_of("index", self._identity), make
-        )
-        return Index(
-            Header((major, minor), sm, bits),
-            {name: Statement(*row) for name, row in statements.items()},
-            aliases,
-        )
+        statements, aliases = cache.cached(cache.key_of("index", self._identity), make)
+        return Index({name: Statement(*row) for name, row in statements.items()}, aliases)
 
 
 def read_sources(source: Source) -> Iterator[Input]:

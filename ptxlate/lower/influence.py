@@ -99,7 +99,7 @@ class Dependences:
     def spread(
         self, sources: Iterable[Hashable], regions: Callable[[Function], Regions]
     ) -> tuple[set[Hashable], dict[Block, set[Block]]]:
-        """All that depends on `sources`, and for each dependent branch the blocks that it decides."""
+        """All that depends on `sources`, and for each dependent branch, in order, the blocks it decides."""
         branches: dict[Block, set[Block]] = {}
         decided: set[Block] = set()
 
@@ -111,4 +111,5 @@ class Dependences:
                     decided.add(block)
                     yield from block.instructions
 
-        return reachable(sources, users), branches
+        found = reachable(sources, users)
+        return found, {block: branches[block] for block in self._function if block in branches}

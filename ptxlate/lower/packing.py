@@ -130,9 +130,7 @@ class _Hazards:
         barriers = self._blocks_with(
             {i for f, _, i in self._kernel.uses_of("bar", "barrier") if Trait.BARRIER in f.traits}
         )
-        for block, decided in sorted(
-            dependences.spread(sources, regions)[1].items(), key=lambda item: item[0].order
-        ):
+        for block, decided in dependences.spread(sources, regions)[1].items():
             cycle = _within(block, decided - barriers)
             if block in cycle and cycle & polls and not _retries_a_swap(block.instructions[-1]):
                 return f"the loop round {_where(self._function[block], block)} may wait for another warp"
@@ -162,7 +160,7 @@ class _Hazards:
             *(i for form, uses in self._kernel.uses.items() if Trait.VARYING in form.traits for _, i in uses),
         ]
         varying, branches = dependences.spread(sources, regions)
-        for block, decided in sorted(branches.items(), key=lambda item: item[0].order):
+        for block, decided in branches.items():
             function = self._function[block]
             if decided & barriers or (block in ahead and self._skips_ahead(block, decided)):
                 return f"warps may part at {_where(function, block)} and reach a barrier apart"

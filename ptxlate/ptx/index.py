@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 
 from ptxlate.errors import SourceError
 from ptxlate.limits import MAX_BRACE_DEPTH, MAX_MODULE_NAMES, MAX_NAME_LENGTH, MAX_STATEMENT_NAMES
-from ptxlate.ptx.unit import Header
 
 NEWEST_MAJOR_VERSION = 9  # later minor versions only add instructions, which are refused by name
 
@@ -53,7 +52,6 @@ class Statement(NamedTuple):
 
 @dataclass(frozen=True)
 class Index:
-    header: Header
     statements: dict[str, Statement]  # a name's definition, or else its first declaration
     aliases: dict[str, str]
 
@@ -86,12 +84,12 @@ class _Indexer:
         self._seek(0)
 
     def run(self) -> Index:
-        header = self._header()
+        self._header()
         directives = {b".file": self._file, b".section": self._section, b".pragma": self._pragma}
         directives |= {b".alias": self._alias, b".loc": self._rest_of_line, b"@": self._rest_of_line}
         while self._token:
             directives.get(self._token, self._declaration)()
-        return Index(header, self._statements, self._aliases)
+        return Index(self._statements, self._aliases)
 
     # Tokens
 
@@ -167,7 +165,7 @@ class _Indexer:
 
     # Directives
 
-    def _header(self) -> Header:
+    def _header(self) -> None:
         self._require(self._token == b".version", "'.version', with which PTX starts")
         at, version = self._at, _VERSION.fullmatch(self._token)
         self._require(version, "a version such as 8.0")
@@ -177,24 +175,22 @@ class _Indexer:
             cause = f"PTX version {major}.{minor} is too new: ptxlate reads up to {NEWEST_MAJOR_VERSION}.x"
             raise self._error(cause, at)
         self._require(self._token == b".target", "'.target'")
-        sm = self._target()
+        self._target()
         if self._accept(b".address_size"):
             if self._token == b"32":
                 raise self._error("32-bit addresses (.address_size 32) are not supported: compile with -m64")
             self._require(self._token == b"64", "an address size of 64")
-        return Header((major, minor), sm, 64)
 
-    def _target(self) -> int:
-        at, sm = self._at, None
+    def _target(self) -> None:
+        at, named = self._at, False
         while True:
             match = _TARGET.fullmatch(self._token)
             self._require(match or self._token in _TARGET_OPTIONS, "a target such as sm_80")
-            sm = int(match[1]) if match else sm
+            named |= bool(match)
             if not self._accept(b","):
                 break
-        if sm is None:
+        if not named:
             raise self._error("'.target' names no architecture such as sm_80", at)
-        return sm
 
     def _file(self) -> None:
         self._take()

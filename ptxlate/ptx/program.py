@@ -217,8 +217,7 @@ class LinkedModules:
         targets = self._targets(module, mentions.names | {place.name})
         links = {name: symbol(target) for name, target in targets.items()}
         declaration = Declaration(
-            *(statement.kind, place.name, symbol(place), text, start),
-            *(module.origin, statement.line, module.index.header, links),
+            statement.kind, place.name, symbol(place), text, start, module.origin, statement.line, links
         )
         return declaration, mentions
 

@@ -10,15 +10,6 @@ from ptxlate.errors import SourceError
 
 
 @dataclass(frozen=True)
-class Header:
-    """What a module's `.version`, `.target` and `.address_size` say."""
-
-    version: tuple[int, int]
-    sm: int
-    address_size: int
-
-
-@dataclass(frozen=True)
 class Declaration:
     """One name that a top-level statement declares. `.global .u32 a, b;` gives two with the same text."""
 
@@ -29,7 +20,6 @@ class Declaration:
     start: int  # where in `text` the statement begins
     origin: str  # the file, for messages
     line: int  # of the first character of `text`
-    header: Header
     links: Mapping[str, str]  # the symbol of each top-level name in `text`, aliases followed
 
     def error(self, cause: str, offset: int) -> SourceError:

@@ -30,7 +30,7 @@ def test_extract_gives_what_cuobjdump_gives(command, mode):
     names = [f"out/versions_{mode}.{end}.ptx" for end in ("1.sm_75", "2.sm_80", "3.sm_90a")]
     assert result.stdout.split() == names
     assert Path(names[1]).read_bytes() == (DATA / "versions.2.sm_80.ptx").read_bytes()
-    assert open_program(DATA / f"versions_{mode}.fatbin").modules[0].index.header.sm == 80
+    assert b".target sm_80" in open_program(DATA / f"versions_{mode}.fatbin").modules[0].text
 
 
 @pytest.mark.parametrize(

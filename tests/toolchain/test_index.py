@@ -6,7 +6,6 @@ import pytest
 from ptxlate import SourceError
 from ptxlate.build import open_program
 from ptxlate.ptx.index import glance_at_kernels, index_module
-from ptxlate.ptx.unit import Header
 from tests.toolchain.samples import HEADER, kernel, module
 
 EVERYTHING = """\
@@ -41,7 +40,6 @@ def test_layout_and_comments_change_nothing(seed):
         token + generator.choice(gaps) for token in re.findall(r'"[^"]*"|\S+', EVERYTHING)
     ).encode()
     index = index_module(text, "m.ptx")
-    assert index.header == Header((8, 4), 90, 64)
     assert {name: (s.kind, s.defined) for name, s in index.statements.items()} == DECLARED
     assert index.aliases == {"g": "f"}
     for statement in index.statements.values():
