@@ -52,7 +52,8 @@ class _Shaping:
         for head, latches in loops.items():
             inside = natural_loop(head, latches)
             if not inside.isdisjoint(self._meeting):
-                head.pinned = sum(block in loops for block in inside) > 1
+                # A meeting pins nothing itself, since LLVM drops one whose result is not used.
+                head.pinned = len(inside) > 1
                 self._shape(head, latches, nests=not inside.isdisjoint(self._whole))
         if self._added:
             self._function.blocks = link(blocks + self._added)
@@ -71,7 +72,7 @@ class _Shaping:
             )
         if len(outer) > 1:
             self._insert(Block(f"{head.name}.again", next=head, pinned=True), outer, head, head)
-        elif outer[0] not in self._meeting:
+        elif outer[0] is not head:
             outer[0].pinned = True
 
     def _split(self, head: Block, latch: Block) -> Block | None:
