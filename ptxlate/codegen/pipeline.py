@@ -15,14 +15,20 @@ LLVM_OPTIONS = (
     # The PTX has its loops unrolled, but for those whose count only we know, such as over WARP_SZ.
     "-unroll-runtime=false",
     "-unroll-allow-partial=false",
+    # The lowering lays shared memory out, and dynamic shared memory starts where LLVM would put its own.
+    "-disable-promote-alloca-to-lds",
 )
+
+# The SLP vectoriser would move float arithmetic across a switch of the rounding or flushing mode. It also
+# sinks the scaling of MFMA results below all the products, so that the results spill.
+_RULE_OUT_SLP = ("llvm.amdgcn.s.setreg", "llvm.amdgcn.mfma")
 
 
 def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     """LLVM's standard pipeline, to which the target machine adds the AMDGPU passes."""
+    switches_mode = any(function.name == "llvm.amdgcn.s.setreg" for function in module.functions)
     with llvm.create_pipeline_tuning_options(speed_level=OPTIMISATION_LEVEL) as tuning:
-        # The SLP vectoriser would move float arithmetic across a switch of the rounding or flushing mode.
-        tuning.slp_vectorization = all(f.name != "llvm.amdgcn.s.setreg" for f in module.functions)
+        tuning.slp_vectorization = not any(f.name.startswith(_RULE_OUT_SLP) for f in module.functions)
         tuning.loop_vectorization = False
         tuning.loop_interleaving = False
         with llvm.create_pass_builder(machine, tuning) as builder:
@@ -31,3 +37,8 @@ def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
             # Closing it would free nothing: llvmlite's class inherits the empty `_dispose` first.
             llvm.NewPassManager._dispose(passes)
             passes.detach()
+    # Without strictfp the backend undoes a switch of mode before each f64 instruction. It comes only now,
+    # since the inliner would make constrained intrinsics of a callee, and the backend lacks some of those.
+    for function in module.functions if switches_mode else ():
+        if not function.is_declaration:
+            function.add_function_attribute("strictfp")

@@ -5,7 +5,9 @@ from tests.matrix import reference
 from tests.matrix.programs import WARPS, program
 from tests.matrix.reference import GPUS
 
-SEEDS = [*range(18), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(18, 72))]
+# In these, a loop starts with a product that nothing uses, and LLVM would thread a branch past its head.
+DEAD_PRODUCTS = [27, 167]
+SEEDS = [*range(18), *DEAD_PRODUCTS, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(30, 84))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -67,6 +67,21 @@ def unpack_sums(op: Op, tile: Tile, sums: Sums, vector: Value) -> list[Value]:
     return rearrange(op, words, native, plain)
 
 
+def _rounded(b: Builder, sums: Value, element: str) -> Value:
+    """As PTX's type would hold them, if the hardware's is wider."""
+    count, held = lanes_of(sums.type)
+    if element != "f16" or held != "float":
+        return sums
+    return b.cast("fpext", b.cast("fptrunc", sums, vector_of(count, "half")), sums.type)
+
+
+def scale(op: Op, product: Product, sums: Value, factors: Sequence[Value]) -> Value:
+    b, kind = op.b, product.takes
+    key = tuple((factor.source or factor).ref for factor in factors), kind
+    packed = op.function.matrices.wave.once(key, lambda: pack_sums(op, product.method.tile, kind, factors))
+    return _rounded(b, b.binary("fmul", sums, packed), kind.element)
+
+
 # Factors
 
 
@@ -173,7 +188,4 @@ def multiply(op: Op, product: Product, a: Sequence[Value], bs: Sequence[Value], 
         total = _accumulate(b, product, x, y, c)
     if method.recoding == "signed" and "u8" in (shape.a.element, shape.b.element):
         total = _correct_unsigned(b, product, x, y, total)
-    count, element = lanes_of(total.type)
-    if shape.d.element == "f16" and element == "float":  # the next product must see the rounded sums
-        total = b.cast("fpext", b.cast("fptrunc", total, vector_of(count, "half")), total.type)
-    return total
+    return _rounded(b, total, shape.d.element)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from ptxlate.lower.matrix.products import Carried, Product, Sums
 from ptxlate.lower.matrix.summary import Summary
 from ptxlate.ptx import model
-from ptxlate.ptx.flow import reachable
+from ptxlate.ptx.flow import link, natural_loop, redirect
 from ptxlate.ptx.model import Block, Function, Operand, Register
 from ptxlate.ptx.types import Type
 
@@ -29,8 +29,24 @@ class _Loop:
     after: Block
 
 
-def _can_redirect(block: Block) -> bool:
-    return not block.instructions or block.instructions[-1].keyword not in ("brx", "ret", "exit")
+def _loops(function: Function, whole: set[Block]) -> Iterator[_Loop]:
+    """Those that qualify, outer ones first."""
+    for header in list(function.blocks):
+        latches = [block for block in header.predecessors if header.dominates(block)]
+        inside = natural_loop(header, latches) if latches else set()
+        exits = [(block, after) for block in inside for after in block.successors if after not in inside]
+        if len(exits) != 1 or exits[0][1] is function.exit:
+            continue
+        if any(all(block.dominates(end) for end in (*latches, exits[0][0])) for block in whole & inside):
+            entries = [block for block in header.predecessors if block not in inside]
+            yield _Loop(header, sorted(inside, key=lambda block: block.order), entries, *exits[0])
+
+
+def _insert(sources: list[Block], target: Block, name: str) -> Block:
+    block = Block(f"{target.name}.{name}", successors=[target], next=target)
+    for source in sources:
+        redirect(source, target, block)
+    return block
 
 
 class Loops:
@@ -50,7 +66,7 @@ class Loops:
         live: set[Operand] = {leaf for result in function.results for leaf in model.leaves(result)}
         for summary in summaries.values():
             live.update(summary.reads, *(product.c for product in summary.takers))
-        for loop in self._loops(function, whole):
+        for loop in _loops(function, whole):
             if carried := self._carry(loop, live):
                 self._add_edges(function, loop, carried)
         for block, summary in summaries.items():
@@ -58,26 +74,6 @@ class Loops:
             for register, origin in summary.ends.items():
                 if origin and register in live and register not in kept:
                     origin[0].unpacked = True
-
-    def _loops(self, function: Function, whole: set[Block]) -> Iterator[_Loop]:
-        """Those that qualify, outer ones first."""
-        for header in list(function.blocks):
-            latches = [block for block in header.predecessors if header.dominates(self._stands_for(block))]
-            if not latches:
-                continue
-            inside = reachable([header, *latches], lambda b: () if b is header else b.predecessors)  # noqa: B023
-            exits = [(b, after) for b in inside for after in b.successors if after not in inside]
-            entries = [block for block in header.predecessors if block not in inside]
-            if len(exits) != 1 or not all(map(_can_redirect, [*entries, exits[0][0]])):
-                continue
-            ends = [self._stands_for(block) for block in (*latches, exits[0][0])]
-            if any(all(block.dominates(end) for end in ends) for block in whole & inside):
-                blocks = sorted((b for b in inside if b in self._summaries), key=lambda block: block.order)
-                yield _Loop(header, blocks, entries, *exits[0])
-
-    def _stands_for(self, block: Block) -> Block:
-        """New blocks are not in the dominator tree."""
-        return block.predecessors[0] if block in self.exits else block
 
     def _candidates(self, summaries: list[Summary], live: set[Operand]) -> dict[_Group, Product]:
         found: dict[_Group, Product] = {}
@@ -91,7 +87,8 @@ class Loops:
         return {group: product for group, product in found.items() if all(groups[r] == 1 for r in group[0])}
 
     def _carry(self, loop: _Loop, live: set[Operand]) -> list[Carried]:
-        summaries = [self._summaries[block] for block in loop.blocks]
+        blocks = {block: self._summaries[block] for block in loop.blocks if block in self._summaries}
+        summaries = list(blocks.values())
         barred = set().union(self._kept.get(loop.header, ()), *(summary.reads for summary in summaries))
         writers: dict[Operand, list[Summary]] = {}
         for summary in summaries:
@@ -109,7 +106,7 @@ class Loops:
                 found[operands] = carried = Carried(registers, sums, shadow, example)
                 for holder in filter(None, holders):
                     holder.carried.append(carried)
-        for block, summary in zip(loop.blocks, summaries, strict=True):
+        for block, summary in blocks.items():
             self._kept.setdefault(block, set()).update(*found)
             for product in summary.takers:
                 product.source = found.get(product.c, product.source)
@@ -127,23 +124,9 @@ class Loops:
         zeros = [all(self._starts_as_zero(loop, r) for r in group.registers) for group in carried]
         before = _insert(loop.entries, loop.header, "pack")
         after = _insert([loop.last], loop.after, "unpack")
-        function.blocks.insert(function.blocks.index(loop.header), before)
-        function.blocks.insert(function.blocks.index(loop.blocks[-1]) + 1, after)
+        function.blocks = link([*function.blocks, before, after])
         self.entries[before] = list(zip(carried, zeros, strict=True))
         self.exits[after] = carried
         for group in carried:
             for register in group.registers:
                 register.writers.append(group.example.instruction)
-
-
-def _insert(sources: list[Block], target: Block, name: str) -> Block:
-    """A new block on the edges from `sources` to `target`. It dominates nothing, and nothing dominates it."""
-    block = Block(f"{target.name}.{name}", [], [target], list(sources), target)
-    target.predecessors = [other for other in target.predecessors if other not in sources] + [block]
-    for source in sources:
-        source.successors = [block if other is target else other for other in source.successors]
-        if source.next is target:
-            source.next = block
-        if source.instructions and source.instructions[-1].operands == (target,):
-            source.instructions[-1].operands = (block,)
-    return block

@@ -38,6 +38,7 @@ class Product:
     parts: dict[Instruction, Panel]
     c: tuple[Operand, ...]
     d: tuple[Register, ...]
+    factors: dict[Register, Operand] = field(default_factory=dict)  # that C is multiplied by, for each of D
     source: Product | Carried | None = None  # of C, if it is in AMD's layout already
     unpacked: bool = False  # whether anything needs D in PTX's layout
     carried: list[Carried] = field(default_factory=list)  # what holds the result when its block ends

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ptxlate.lower.ir import Value, const, i32
@@ -14,6 +15,7 @@ from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import find_form
 from ptxlate.ptx.model import Block, Operand
+from ptxlate.ptx.types import B32
 
 if TYPE_CHECKING:
     from ptxlate.lower.function import FunctionLowering
@@ -24,6 +26,15 @@ def read_fragment(op: Op, operand: Operand, fragment: Fragment) -> list[Value]:
     return [op.b.bitcast(value, f"i{fragment.register_type.bits}") for value in values]
 
 
+@dataclass
+class _Gathered:
+    """The operands of a product's parts so far."""
+
+    b: list[Value] = field(default_factory=list)
+    c: list[Value] = field(default_factory=list)
+    factors: list[Value] = field(default_factory=list)
+
+
 class Matrices:
     def __init__(self, function: FunctionLowering) -> None:
         assert function.kernel.matrix_plan
@@ -32,7 +43,7 @@ class Matrices:
         self.wave = Wave(function)
         self.notes: dict[str, Note] = {}  # by the name of the value that was loaded
         self._sums: dict[Product | Carried, Value] = {}  # in AMD's layout
-        self._gathered: dict[Product, tuple[list[Value], list[Value]]] = {}  # B and C of the parts so far
+        self._gathered: dict[Product, _Gathered] = {}
 
     def note_load(self, op: Op, rows: Rows, transposed: bool, words: Sequence[Value]) -> None:
         load = Load(
@@ -74,22 +85,26 @@ class Matrices:
             return
         for product in products:
             panel = product.parts[op.instruction]
-            columns, starts = self._gathered.pop(product, ([], []))
-            columns += [bs[index] for index in panel.b]
-            starts += [c[index] for index in panel.c]
+            gathered = self._gathered.setdefault(product, _Gathered())
+            gathered.b += [bs[index] for index in panel.b]
+            gathered.c += [c[index] for index in panel.c]
+            if product.factors:
+                factors = tuple(product.factors[op.instruction.writes[index]] for index in panel.d)
+                gathered.factors += [op.read(factor, B32) for factor in factors]
             if product.instruction is op.instruction:
-                self._finish(op, product, [a[index] for index in panel.a], columns, starts)
-            else:
-                self._gathered[product] = columns, starts
+                self._finish(op, product, [a[index] for index in panel.a], self._gathered.pop(product))
 
-    def _finish(self, op: Op, product: Product, a: list[Value], bs: list[Value], c: list[Value]) -> None:
+    def _finish(self, op: Op, product: Product, a: list[Value], gathered: _Gathered) -> None:
+        c = gathered.c
         shape, tile, registers = product.shape, product.method.tile, self._function.registers
         if product.source:
             start = self._sums[product.source]
         else:  # MFMA cannot saturate, so such a product starts from zero
             words = [i32(0)] * len(c) if shape.saturates else c
             start = cores.pack_sums(op, tile, product.takes, words)
-        total = self._sums[product] = cores.multiply(op, product, a, bs, start)
+        if product.factors:
+            start = cores.scale(op, product, start, gathered.factors)
+        total = self._sums[product] = cores.multiply(op, product, a, gathered.b, start)
         for group in product.carried:
             registers.write(group.shadow, total)
         if product.unpacked:

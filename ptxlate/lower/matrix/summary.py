@@ -83,6 +83,7 @@ class Summary:
         _, a, b, c = map(items, instruction.operands)
         self._read(map(self._see, (*a, *b)))
         for product in products:
+            self._read(self._see(product.factors[r]) for r in instruction.writes if product.factors)
             seen = (self._see(c[index]) for index in product.parts[instruction].c)
             self._starts.setdefault(product, []).extend(seen)
         for product in products:

@@ -105,11 +105,11 @@ class Wave:
                 if weight:
                     distance = weight.bit_length() - 1 - position
                     masks[distance] = masks.get(distance, 0) | 1 << position
-            total = i32(0)
+            total = self.choose(positions, [i32(entry) for entry in table])
             for distance, mask in masks.items():
                 part = b.and_(lane, mask)
                 total = b.add(b.shl(part, distance) if distance > 0 else b.lshr(part, -distance), total)
-            return b.add(total, self.choose(positions, [i32(entry) for entry in table]))
+            return total
 
         for position in positions:
             self.bit(position)

@@ -31,12 +31,13 @@ def _lane_rows(b: Builder, op: Op, address: Operand) -> LaneRows:
         cast = b.cast("addrspacecast", pointer, SHARED) if pointer.type == GENERIC else pointer
         return b.bitcast(b.bitcast(cast, SHARED), "i32")
 
+    matrices = op.function.matrices
+    address = matrices.plan.addresses.get(op.instruction, address)
     if not isinstance(address, model.Address) or not isinstance(address.base, model.Register):
         return LaneRows(narrow(address), 0)
-    matrices = op.function.matrices
-    base, offset = matrices.plan.displacements.get(address.base, (address.base, 0))
-    key = "base", op.function.registers.read(base).ref, op["space"]
-    return LaneRows(matrices.wave.once(key, lambda: narrow(model.Address(base, 0))), offset + address.offset)
+    base = model.Address(address.base, 0)
+    key = "base", op.function.registers.read(address.base).ref, op["space"]
+    return LaneRows(matrices.wave.once(key, lambda: narrow(base)), address.offset)
 
 
 @rule("ldmatrix" + _BLOCKS, "d:b32*count <- a:raw", _WARP | Trait.READS, count=_COUNTS, space=_SHARED)

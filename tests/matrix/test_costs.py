@@ -1,0 +1,140 @@
+"""What products cost in AMD instructions."""
+
+import re
+
+import pytest
+
+import ptxlate
+from benchmarks import matrix
+from ptxlate.build import open_program
+from ptxlate.interface import Options
+from ptxlate.lower import translate
+from ptxlate.targets import find_target
+from tests.conformance.suite import CASES
+from tests.matrix import reference
+from tests.matrix.reference import GPUS
+
+on_each_gpu = pytest.mark.parametrize("arch", GPUS)
+MOST_PER_MMA = {"gfx1100": 20, "gfx1201": 20, "gfx942": 32}
+LOW, HIGH = "{%r0, %r1, %r2, %r3}", "{%r4, %r5, %r6, %r7}"
+A, B = "{%r8, %r9, %r10, %r11}", "{%r12, %r13, %r14, %r15}"
+MMA = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+LDMATRIX = "ldmatrix.sync.aligned.m8n8.x4.shared.b16"
+FIRST, SECOND = f"{MMA} {LOW}, {A}, {{%r12, %r13}}, {LOW};", f"{MMA} {HIGH}, {A}, {{%r14, %r15}}, {HIGH};"
+LOADS = f"{LDMATRIX} {A}, [%row]; {LDMATRIX} {B}, [%row+512];"
+MOVES = ("ds_bpermute", "ds_swizzle", "v_permlane")
+
+
+def loop(body, arch):
+    """The instructions of a loop round `body`, whose registers come from memory and go back there."""
+    source = reference.kernel(
+        ["data"],
+        f""".reg .b32 %r<20>, %i, %tile, %row, %next, %other; .reg .pred %p; mov.u32 %tile, tile;
+        ld.global.u32 %i, [%data]; mad.lo.u32 %row, %t, 16, %tile; mad.wide.u32 %data, %t, 80, %data;
+        {" ".join(f"ld.global.b32 %r{i}, [%data+{4 * i}];" for i in range(20))}
+        st.shared.b32 [%row], %r0;
+        again: bar.sync 0; {body}
+        sub.u32 %i, %i, 1; setp.ne.u32 %p, %i, 0; @%p bra again;
+        {" ".join(f"st.global.b32 [%data+{4 * i}], %r{i};" for i in range(8))}""",
+        ".shared .align 16 .b8 tile[4096];",
+    )
+    (text,) = re.findall(
+        r"^(?s:\.LBB\w+:(?:(?!\.LBB\w+:).)*?s_barrier.*?s_cbranch)",
+        ptxlate.compile(source, arch=arch).assembly,
+        re.M,
+    )
+    return re.findall(r"^\t([a-z]+_.*)", text, re.M)
+
+
+def count(lines, *prefixes):
+    return sum(line.startswith(prefixes) for line in lines)
+
+
+def products(lines):
+    return count(lines, "v_wmma", "v_mfma")
+
+
+def lane_moves(lines):
+    return count(lines, *MOVES) + sum("_dpp" in line for line in lines)
+
+
+@on_each_gpu
+def test_a_gemm_step_is_two_loads_and_one_product(arch):
+    lines = loop(LOADS + FIRST + SECOND, arch)
+    assert products(lines) == 1
+    loads = count(lines, "ds_load", "ds_read")
+    assert loads <= (4 if arch == "gfx1100" else 2)  # RDNA3's lanes each have a whole line
+    assert lane_moves(lines) == loads  # of addresses: no sum and no factor changes lanes
+
+
+@on_each_gpu
+def test_addresses_a_constant_apart_change_lanes_once(arch):
+    again = f"add.u32 %next, %t, 64; mad.lo.u32 %other, %next, 16, %tile; {LOADS.replace('%row', '%other')}"
+    once, twice = (loop(body + FIRST + SECOND, arch) for body in (LOADS, LOADS + FIRST + SECOND + again))
+    assert products(twice) == 2
+    assert lane_moves(twice) == lane_moves(once)
+
+
+@on_each_gpu
+def test_a_product_moves_up_to_a_partner_whose_result_is_used_at_once(arch):
+    body = f"{FIRST} add.f32 %r0, %r0, %r1; ld.shared.v2.b32 {{%r14, %r15}}, [%row]; {SECOND}"
+    assert products(loop(body, arch)) == 1
+
+
+@on_each_gpu
+def test_a_factor_is_converted_once_however_often_it_is_used(arch):
+    once, twice = (loop(rounds * (FIRST + SECOND), arch) for rounds in (1, 2))
+    assert products(twice) == 2
+    assert lane_moves(twice) == lane_moves(once)
+
+
+@on_each_gpu
+def test_sums_stay_where_they_are_across_guarded_stores(arch):
+    step = LOADS + FIRST + SECOND
+    body = f"{step} setp.eq.u32 %p, %t, %i; @%p st.global.b32 [%data], %i; {step}"
+    source = reference.kernel(
+        ["data"],
+        f""".reg .b32 %r<16>, %i, %row; .reg .pred %p; shl.b32 %row, %t, 4; ld.global.u32 %i, [%data];
+        {" ".join(f"mov.b32 %r{i}, 0;" for i in range(8))}
+        again: {body} sub.u32 %i, %i, 1; setp.ne.u32 %p, %i, 0; @%p bra again;
+        st.global.v4.b32 [%data], {LOW}; st.global.v4.b32 [%data+16], {HIGH};""",
+    )
+    ir = translate(open_program(source).unit("k"), Options(find_target(arch))).ir
+    before, after = ir.split("unpack:\n")
+    sums = r"%r\d+\.sums\S* = call i32 @llvm.amdgcn.(?:update.dpp|ds.bpermute)"
+    assert not re.search(sums, before)  # zeros need no packing
+    assert len(re.findall(sums, after)) == (8 if arch == "gfx942" else 16)
+    assert "update.dpp" not in before
+
+
+@on_each_gpu
+def test_rescaling_moves_the_factors_and_not_the_sums(arch):
+    muls = "".join(f"mul.f32 %r{i}, %r{i}, %r{16 + i // 2 % 2};" for i in range(8))
+    plain, scaled = (loop(LOADS + more + FIRST + SECOND, arch) for more in ("", muls))
+    assert lane_moves(scaled) - lane_moves(plain) <= (4 if arch == "gfx942" else 16)
+
+
+@on_each_gpu
+@pytest.mark.parametrize("label", ["f16 GEMM", "f16 GEMM, B by ldmatrix.trans", "Triton matmul"])
+def test_the_main_loop_of_a_gemm_has_few_other_instructions(arch, label):
+    assert dict(matrix.main_loops(None))[label](arch) <= MOST_PER_MMA[arch]
+
+
+@pytest.mark.parametrize(
+    ("arch", "instruction"),
+    [
+        ("gfx1100", "v_wmma_f32_16x16x16_f16"),
+        ("gfx1201", "v_wmma_f32_16x16x16_fp8_fp8"),
+        ("gfx942", "v_mfma_f32_16x16x32_fp8_fp8"),
+    ],
+)
+def test_fp8_attention_runs_on_the_matrix_cores(arch, instruction):
+    assembly = ptxlate.compile(CASES / "workloads/tensor/attention_fp8.ptx", arch=arch).assembly
+    assert set(re.findall(r"v_(?:wmma|mfma)\w+", assembly)) == {instruction}
+
+
+@pytest.mark.tools
+@on_each_gpu
+def test_a_gemm_stays_near_one_written_with_builtins(arch):
+    most = 1.7 if arch == "gfx942" else 1.2  # there, half of each wave repeats the other half's copies
+    assert matrix.compare(matrix.gemm("f16 GEMM", arch, 1024), arch).ratio < most
