@@ -29,11 +29,10 @@ class Target:
 #   dpp_xor      DPP row_xmask and row_share, and v_permlanex16
 #   fp8_fnuz     conversions and matrix cores for the FNUZ kind of FP8
 #   fp8_ocp      the same for the OCP kind, which is PTX's
-#   mode_instructions  s_round_mode and s_denorm_mode
 #   realtime_message  the constant-rate clock is read with s_sendmsg_rtn, not s_memrealtime
 #   simulated_trap  s_trap may do nothing, so LLVM follows it with an interrupt and a halt
-_RDNA2 = frozenset({"dot4_signed", "dpp_xor", "mode_instructions"})
-_RDNA3 = frozenset({"dot4_mixed", "dpp_xor", "mode_instructions", "realtime_message"})
+_RDNA2 = frozenset({"dot4_signed", "dpp_xor"})
+_RDNA3 = frozenset({"dot4_mixed", "dpp_xor", "realtime_message"})
 _NAVI3 = _RDNA3 | {"simulated_trap"}
 _RDNA4 = _RDNA3 | {"fp8_ocp"}
 _CDNA2 = frozenset({"dot4_signed"})

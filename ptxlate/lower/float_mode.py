@@ -139,10 +139,15 @@ def _switch(b: Builder, old: Mode, new: Mode) -> None:
     def write(field: int, value: int) -> None:
         b.call("void", "@llvm.amdgcn.s.setreg", i32(field), i32(value), suffix=_ORDERED)
 
+    def barrier() -> None:
+        b.call("void", "@llvm.amdgcn.sched.barrier", i32(0), suffix=_ORDERED)
+
     if new.rounding != old.rounding:
         write(_ROUNDING_FIELD, new.rounding)
-    if new.flush != old.flush:
+    if new.flush != old.flush:  # LLVM holds some instructions that flush, such as v_minimum, free of the mode
+        barrier()
         write(_SUBNORMAL_FIELD, 0b1100 if new.flush else 0b1111)
+        barrier()
 
 
 class FloatPlan:
@@ -164,11 +169,14 @@ class FloatPlan:
 
     @property
     def attributes(self) -> list[str]:
-        attributes = ['"denormal-fp-math-f32"="preserve-sign,preserve-sign"'] if self.flushes else []
-        directs_f64 = any(mode and mode.rounding >> 2 for mode in self._modes.values())
-        if directs_f64 and "mode_instructions" not in self._kernel.target.features:
-            attributes.append("strictfp")  # or LLVM undoes an s_setreg before each f64 instruction
-        return attributes
+        return ['"denormal-fp-math-f32"="preserve-sign,preserve-sign"'] if self.flushes else []
+
+    @cached_property
+    def may_switch(self) -> bool:
+        return any(
+            mode or (form.rule.keyword == "fma" and form.words["type"] in BF16)
+            for form, mode in self._modes.items()
+        )
 
     @property
     def converts_bf16(self) -> bool:
@@ -188,7 +196,7 @@ class FloatPlan:
     def _continuing(self, block: Block) -> set[Instruction]:
         """The instructions after which the mode stays switched, as the next to care switches it too."""
         if block not in self._runs:
-            self._runs[block] = found = set()
+            found = self._runs[block] = set[Instruction]()
             last = None
             for instruction in block.instructions:
                 form = find_form(instruction.opcode)

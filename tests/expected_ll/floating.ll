@@ -88,12 +88,16 @@ start:
   store float %r.52, ptr addrspace(1) %st.12, align 4
   %r.53 = bitcast i32 %a.4 to float
   %r.54 = bitcast i32 %a.5 to float
+  call void @llvm.amdgcn.sched.barrier(i32 0) nomerge memory(inaccessiblemem: readwrite)
   call void @llvm.amdgcn.s.setreg(i32 6401, i32 12) nomerge memory(inaccessiblemem: readwrite)
+  call void @llvm.amdgcn.sched.barrier(i32 0) nomerge memory(inaccessiblemem: readwrite)
   %r.55 = call float asm sideeffect "", "=v,0"(float %r.54) nomerge memory(inaccessiblemem: readwrite)
   %r.56 = call float asm sideeffect "", "=v,0"(float %r.53) nomerge memory(inaccessiblemem: readwrite)
   %r.57 = fmul contract float %r.56, %r.55
   %r.58 = call float asm sideeffect "", "=v,0"(float %r.57) nomerge memory(inaccessiblemem: readwrite)
+  call void @llvm.amdgcn.sched.barrier(i32 0) nomerge memory(inaccessiblemem: readwrite)
   call void @llvm.amdgcn.s.setreg(i32 6401, i32 15) nomerge memory(inaccessiblemem: readwrite)
+  call void @llvm.amdgcn.sched.barrier(i32 0) nomerge memory(inaccessiblemem: readwrite)
   %st.13 = inttoptr i64 %results to ptr addrspace(1)
   %st.14 = getelementptr i8, ptr addrspace(1) %st.13, i64 28
   store float %r.58, ptr addrspace(1) %st.14, align 4

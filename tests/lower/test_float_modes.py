@@ -80,6 +80,18 @@ def test_other_arithmetic_stays_out_of_a_switched_mode(arch):
 
 
 @on_each_gpu
+def test_a_kernel_that_switches_modes_can_have_float_atomics(arch):
+    body = """ld.global.f64 %d1, [%at]; add.rp.f64 %d1, %d1, 0d0000000000000001; st.global.f64 [%at], %d1;
+        mov.b16 %h1, 0x3f80; mov.b32 %r1, 0x3f803f80;
+        atom.global.add.noftz.bf16 %h2, [%at+8], %h1; atom.global.add.noftz.f16 %h2, [%at+10], %h1;
+        atom.global.add.noftz.bf16x2 %r2, [%at+12], %r1; atom.global.add.noftz.f16x2 %r2, [%at+16], %r1;
+        atom.global.add.f32 %r2, [%at+20], %r1; atom.global.add.f64 %d2, [%at+24], %d1;"""
+    one = 0x3FF00000
+    got = run(body, [0, one, 0, 0, 0, 0, 0, 0], arch=arch, block=1)
+    assert got.tolist() == [1, one, *[0x3F803F80] * 4, 1, one]
+
+
+@on_each_gpu
 @pytest.mark.parametrize(
     ("instruction", "expected"),
     [

@@ -79,7 +79,7 @@ def logarithm(b: Builder, op: Op, x: Value) -> Value:
 @rule("sin.approx{.ftz}.type", "d <- a", type="f32")
 @rule("cos.approx{.ftz}.type", "d <- a", type="f32")
 def trigonometric(b: Builder, op: Op, x: Value) -> Value:
-    turns = b.binary("fmul", *op.kernel.floats.inputs(op, x), real("float", 0.5 / math.pi))
+    turns = b.binary("fmul", op.kernel.floats.inputs(op, x)[0], real("float", 0.5 / math.pi))
     return b.intrinsic(f"amdgcn.{op.form.rule.keyword}", "float", turns)
 
 

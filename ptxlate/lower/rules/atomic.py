@@ -45,13 +45,17 @@ def _modify(b: Builder, op: Op, pointer: Value, value: Value, order: str, scope:
         prefix = "u" if operation in ("min", "max") and not op.type.signed else ""
         return atomic_rmw(b, prefix + _OPERATIONS.get(operation, operation), pointer, value, order, scope)
     value = b.bitcast(value, _BFLOAT.get(name, value.type))
-    if operation == "add":
+    # In a kernel that switches float modes, LLVM cannot compile its own loop for a sum of halves.
+    if operation == "add" and not (name in _HALVES.split() and op.kernel.floats.may_switch):
         return b.as_integer(atomic_rmw(b, "fadd", pointer, value, order, scope))
 
-    def extreme(old: Value) -> Value:
-        return b.as_integer(b.intrinsic(f"{operation}imumnum", value.type, b.bitcast(old, value.type), value))
+    def combined(bits: Value) -> Value:
+        old = b.bitcast(bits, value.type)
+        if operation == "add":
+            return b.as_integer(b.binary("fadd", old, value))
+        return b.as_integer(b.intrinsic(f"{operation}imumnum", value.type, old, value))
 
-    return atomic_update(b, f"i{value.bits}", pointer, extreme, order, scope)
+    return atomic_update(b, f"i{value.bits}", pointer, combined, order, scope)
 
 
 @_both(".op{.L2::cache_hint}.type", op="add", type="u32 s32 u64 f32 f64")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import TypeVar
 
 from ptxlate.lower import floats, rounding
 from ptxlate.lower.floats import BF16, FORMATS, INFINITE, NAN, NORMAL, ROUNDINGS, SUBNORMAL, ZERO
@@ -12,8 +12,10 @@ from ptxlate.lower.ir import Builder, Value, real, splat
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule
 
+_Lowering = TypeVar("_Lowering", bound=Callable[..., Value])
 _F16 = "f16 f16x2"
 _BF16 = " ".join(BF16)
+_BF16_SIGNS = 0x80008000
 _LEAST_NORMAL_F16 = 2.0**-14
 _OUT_OF_BOUNDS = 0x7FF7  # the NaN with which tensor copies fill what lies outside a tensor
 _CLASSES = {
@@ -26,12 +28,10 @@ _CLASSES = {
 }
 
 
-def _rules(
-    keywords: str, syntax: str, operands: str, **slots: str
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _rules(keywords: str, syntax: str, operands: str, **slots: str) -> Callable[[_Lowering], _Lowering]:
     """The same rule for several keywords."""
 
-    def register(lower: Callable[..., Any]) -> Callable[..., Any]:
+    def register(lower: _Lowering) -> _Lowering:
         for keyword in keywords.split():
             rule(keyword + syntax, operands, **{"rnd": ROUNDINGS} | slots)(lower)
         return lower
@@ -94,9 +94,8 @@ def _rounds_once(op: Op, values: tuple[Value, ...]) -> bool:
     """Whether rounding to f32 and then to bf16 does no harm, as with a lone sum or product."""
     if len(values) == 2:
         return True
-    ones = splat("<2 x i16>" if op["type"] == "bf16x2" else "i16", FORMATS["bf16"].one).const or 0
-    signs = 0x80008000
-    _, y, z = (None if value.const is None else value.const & ~signs for value in values)
+    ones = FORMATS["bf16"].one * (0x10001 if op["type"] == "bf16x2" else 1)
+    _, y, z = (None if value.const is None else value.const & ~_BF16_SIGNS for value in values)
     return y == ones or z == 0
 
 
@@ -113,6 +112,7 @@ def bf16_arithmetic(b: Builder, op: Op, *values: Value) -> Value:
 
 
 @_rules("fma", ".rnd.oob{.relu}.type", "d <- a, b, c", rnd="rn", type=f"{_F16} {_BF16}")
+@_rules("fma", ".rnd.oob.sat.type", "d <- a, b, c", rnd="rn", type=_F16)
 def fma_out_of_bounds(b: Builder, op: Op, x: Value, y: Value, z: Value) -> Value:
     halves = "<2 x i16>" if op.type.bits == 32 else "i16"
     result = (bf16_arithmetic if op["type"] in BF16 else f16_arithmetic)(b, op, x, y, z)
@@ -145,7 +145,7 @@ def change_sign(b: Builder, op: Op, x: Value) -> Value:
 
 @_rules("abs neg", ".type", "d <- a", type=_BF16)
 def change_bf16_sign(b: Builder, op: Op, x: Value) -> Value:
-    return b.xor(x, 0x80008000) if op.form.rule.keyword == "neg" else b.and_(x, 0x7FFF7FFF)
+    return b.xor(x, _BF16_SIGNS) if op.form.rule.keyword == "neg" else b.and_(x, ~_BF16_SIGNS)
 
 
 @rule("copysign.type", "d <- a, b", type="f32 f64")

@@ -57,10 +57,12 @@ def to_minifloats(b: Builder, op: Op, *values: Value) -> Value:
         return _join(b, op, *(_encode(b, part, format, largest, bool(native)) for part in parts))
 
     def limited(x: Value) -> Value:
-        clamped = b.intrinsic("amdgcn.fmed3", "float", x, real("float", -largest), real("float", largest))
-        return b.select(b.fcmp("uno", x, x), const("float", _F32.sign - 1), clamped)
+        below = b.intrinsic("minimumnum", "float", x, real("float", largest))
+        return b.intrinsic("maximumnum", "float", below, real("float", -largest))
 
-    return b.resize(b.intrinsic(f"amdgcn.cvt.pk.{native}.f32", "i32", *map(limited, parts), 0, FALSE), 16)
+    codes = b.intrinsic(f"amdgcn.cvt.pk.{native}.f32", "i32", *map(limited, parts), 0, FALSE)
+    nans = (b.select(b.fcmp("uno", part, part), const("i32", _NAN), 0) for part in parts)
+    return b.or_(b.resize(codes, 16), _join(b, op, *nans))  # a NaN has become the largest number
 
 
 def _fields(b: Builder, x: Value) -> Value:
