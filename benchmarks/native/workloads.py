@@ -31,7 +31,7 @@ def _label(kernel: str) -> str:
     return re.sub(r"_Z7mat_vecI\d(\w+?)Ev.*", r"mat_vec<\1>", kernel)
 
 
-def jobs(arch: str, device_libs: Path) -> Iterator[Job]:
+def jobs(arch: str, device_libs: Path | None) -> Iterator[Job]:
     for case in suite.load("^(quant|linalg)/", suite.CASES / "workloads"):
         spec = case.spec
         launch = Launch(tuple(spec["grid"]), tuple(spec["block"]), spec.get("shared", 0))

@@ -24,6 +24,7 @@ POINTERS = {
     "param": LOCAL,
 }
 SHARED_WORDS = "shared shared::cta shared::cluster"
+_WIDEST_ELEMENT = 128  # bytes; LLVM keeps no larger array in registers
 
 
 def space_of(word: str) -> str:
@@ -35,6 +36,9 @@ def add_address(b: Builder, x: Value, y: Value, type: Type) -> Value:
     """An integer sum that stays a pointer if one of its terms is one."""
     if x.is_pointer != y.is_pointer:
         pointer, step = (x, y) if x.is_pointer else (y, x)
+        index, stride = b.multiples.get(step, (step, 0))
+        if pointer.type == LOCAL and 0 < stride <= _WIDEST_ELEMENT:  # only so can the array stay in registers
+            return b.emit(LOCAL, f"getelementptr [{stride} x i8], {pointer}, {b.resize(index, 32)}")
         return b.offset(pointer, b.resize(b.bitcast(step, type.ir), pointer.bits))
     return b.add(b.bitcast(x, type.ir), b.bitcast(y, type.ir))
 

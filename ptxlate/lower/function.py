@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 from ptxlate.limits import MAX_LOCAL_BYTES
@@ -21,6 +22,9 @@ from ptxlate.ptx.types import PRED
 
 # Lines of IR that LLVM's scheduler may reorder as one region. Its time grows with the square of that.
 _LONGEST_REGION = 600
+# PTX instructions. Such a kernel has registers to spare, so on CDNA, where a dependent instruction
+# often needs an s_nop before it, it is scheduled to keep those apart and not to save registers.
+_SMALL_KERNEL = 400
 
 
 def lower_function(kernel: Kernel, source: model.Function) -> str:
@@ -120,6 +124,9 @@ class FunctionLowering:
         text = f'#0 "amdgpu-flat-work-group-size"="{most if kernel.block else 1},{most}"'
         if kernel.shared_bytes:
             text += f' "amdgpu-lds-size"="{kernel.shared_bytes}"'
+        is_small = sum(map(len, kernel.uses.values())) <= _SMALL_KERNEL and not kernel.matrix_plan
+        if is_small and kernel.target.wave_size == 64:
+            text += ' "amdgpu-sched-strategy"="max-ilp"'
         if kernel.block:
             x, y, z = kernel.block
             text += f" !reqd_work_group_size !{{i32 {x * factor}, i32 {y}, i32 {z}}}"
@@ -168,7 +175,9 @@ class FunctionLowering:
                 total += symbol.size if symbol.space == "local" else 0
                 if max(total, symbol.size) > MAX_LOCAL_BYTES:
                     raise symbol.error(f"too much local memory: a thread can have {MAX_LOCAL_BYTES:,} bytes")
-                self.frame[symbol] = self.builder.alloca(f"[{symbol.size} x i8]", symbol.align, symbol.name)
+                unit = math.gcd(symbol.size, symbol.align, 4)
+                type = f"[{symbol.size // unit} x i{8 * unit}]"
+                self.frame[symbol] = self.builder.alloca(type, symbol.align, symbol.name)
 
     def assign(self, formal: Formal, value: Value) -> None:
         """Set a `.param` variable or a register from an integer of its size."""

@@ -182,6 +182,7 @@ class Builder:
         self.allocas: list[str] = []
         self.lines: list[str] = []
         self.hint = "t"
+        self.multiples: dict[Value, tuple[Value, int]] = {}  # integers known as a value times a constant
         self._uses: dict[str, int] = {}
 
     def name(self, hint: str) -> str:
@@ -222,7 +223,10 @@ class Builder:
             if a.const is not None and opcode in _FOLDS and (opcode not in _SHIFTS or b.const < a.bits):
                 first = _signed(a.const, a.bits) if opcode == "ashr" else a.const
                 return const(a.type, _FOLDS[opcode](first, b.const))
-        return self.emit(a.type, f"{opcode} {flags + ' ' if flags else ''}{a.type} {a.ref}, {b.ref}")
+        result = self.emit(a.type, f"{opcode} {flags + ' ' if flags else ''}{a.type} {a.ref}, {b.ref}")
+        if b.const is not None and opcode in ("mul", "shl") and a.type in ("i32", "i64"):
+            self.multiples[result] = a, b.const if opcode == "mul" else 1 << b.const % a.bits
+        return result
 
     def add(self, a: Value | int, b: Value | int) -> Value:
         return self.binary("add", a, b)

@@ -10,7 +10,7 @@ from ptxlate import build
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.interface import Options
 from ptxlate.targets import find_target
-from tests.lower.kernels import GPUS, module, run
+from tests.lower.kernels import GPUS, lowered, module, run
 
 SHARED = ".shared .align 16 .b8 s[4096];"
 LOAD = "ld.global.v4.b32 {%r1, %r2, %r3, %r4}, [%at];"
@@ -181,6 +181,28 @@ def test_a_loop_over_the_warp_size_is_unrolled():
         step: shr.u32 %r5, %r5, 1; shfl.sync.bfly.b32 %r6, %r0, %r5, 31, -1; add.u32 %r0, %r0, %r6;
         setp.gt.u32 %p0, %r5, 1; @%p0 bra step;"""
     assert not mnemonics(LOAD + body + STORE, prefix="s_cbranch")
+
+
+@on_each_gpu
+def test_a_small_local_array_with_a_variable_index_stays_in_registers(arch):
+    body = """.local .align 16 .b8 a[16]; mov.u64 %d0, a; st.local.v4.u32 [%d0], {10, 11, 12, 13};
+        sub.s32 %r5, %r1, 2; mul.wide.s32 %d1, %r5, 4; add.s64 %d2, %d0, %d1; ld.local.u32 %r0, [%d2+8];"""
+    assert resources(LOAD + body + STORE, arch).scratch_bytes == 0
+    assert results(body, range(4), arch=arch).tolist() == [10, 11, 12, 13]
+
+
+def test_a_local_array_indexed_by_bytes_is_read_right():
+    body = """.local .align 4 .b8 a[8]; mov.u64 %d0, a;
+        st.local.u32 [a], 0x03020100; st.local.u32 [a+4], 0x07060504;
+        sub.s32 %r5, %r1, 3; cvt.s64.s32 %d1, %r5; add.s64 %d2, %d0, %d1; ld.local.u8 %r0, [%d2+3];"""
+    assert results(body, range(8)).tolist() == list(range(8))
+
+
+@pytest.mark.parametrize(("length", "expected"), [(1, True), (400, False)])
+def test_only_a_small_kernel_on_cdna_is_scheduled_for_latency(length, expected):
+    body = "add.u32 %r0, %r0, %t;" * length + STORE
+    assert ("max-ilp" in lowered(body, arch="gfx942").ir) == expected
+    assert "max-ilp" not in lowered(body).ir
 
 
 def test_a_guard_is_a_select():
