@@ -25,7 +25,10 @@ def code_objects(library: Path, arch: str) -> list[bytes]:
 
 def _bundles(library: Path) -> Iterator[bytes]:
     with library.open("rb") as file:
-        section = ELFFile(file).get_section_by_name(".hip_fatbin").data()
+        found = ELFFile(file).get_section_by_name(".hip_fatbin")
+        if found is None:
+            raise ValueError(f"{library} has no code for AMD GPUs")
+        section = found.data()
     start = 0
     while start + _COMPRESSED.size < len(section):
         *format, size, unpacked = _COMPRESSED.unpack_from(section, start)

@@ -48,11 +48,13 @@ class Flattening:
         self._trees: dict[Block, _Tree] = {}
         self._arms: dict[Block, _Tree] = {}  # the trees that can be part of a larger one
         self.absorbed: set[Block] = set()
+        # Unreachable code is lowered too, and needs the labels that it names.
+        named = {successor for block in blocks if block.order < 0 for successor in block.successors}
         for block in reversed(blocks):
             if block.order >= 0 and (tree := self._tree_from(block)):
                 self._trees[block] = tree
                 only_from_above = [other.order < block.order for other in block.predecessors] == [True]
-                if only_from_above and (cost := _cost(block)) is not None:
+                if only_from_above and block not in named and (cost := _cost(block)) is not None:
                     self._arms[block] = tree._replace(gain=tree.gain - cost)
 
     def _tree_from(self, block: Block) -> _Tree | None:
@@ -85,8 +87,8 @@ class Flattening:
         yes, no = sides[::-1] if branch.negated else sides
         for register in yes | no:
             function.builder.hint = register.name
-            values = (side.get(register) or registers.read(register) for side in (yes, no))
-            registers.write(register, op.choose(condition, *values, register.type))
+            taken, other = (side.get(register) or registers.read(register) for side in (yes, no))
+            registers.write(register, op.choose(condition, taken, other, register.type))
 
     def _side(self, function: FunctionLowering, block: Block) -> dict[Register, Value]:
         """What the registers would receive on the way through `block`."""

@@ -221,6 +221,21 @@ class FloatPlan:
             read += (leaf for result in function.results for leaf in model.leaves(result))
         return {operand for operand in read if isinstance(operand, Register)}
 
+    @cached_property
+    def _not_only_summed(self) -> set[Operand]:
+        return {
+            operand
+            for form, uses in self._kernel.uses.items()
+            if form.rule.keyword not in ("add", "sub") or "atype" in form.words
+            for _, instruction in uses
+            for operand in instruction.reads()
+            if isinstance(operand, Register)
+        }
+
+    def is_only_summed(self, op: Op) -> bool:
+        """Whether nothing reads an instruction's result but sums in its own type."""
+        return self._not_only_summed.isdisjoint(op.instruction.writes)
+
     def shows_subnormal(self, op: Op) -> bool:
         """Whether it can matter that an instruction's result is subnormal, and not zero."""
         return not self._escaping.isdisjoint(op.instruction.writes)

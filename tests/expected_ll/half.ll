@@ -17,7 +17,7 @@ start:
   store i32 %st.1, ptr addrspace(1) %st, align 4
   %r.3 = bitcast i32 %a.2 to <2 x half>
   %r.4 = bitcast i32 %a.3 to <2 x half>
-  %r.5 = fmul contract <2 x half> %r.3, %r.4
+  %r.5 = fmul <2 x half> %r.3, %r.4
   %st.2 = inttoptr i64 %results to ptr addrspace(1)
   %st.3 = getelementptr i8, ptr addrspace(1) %st.2, i64 4
   %st.4 = bitcast <2 x half> %r.5 to i32
@@ -34,14 +34,14 @@ start:
   %r.15 = bitcast <2 x i16> %r.14 to <2 x half>
   %r.16 = call <2 x i1> @llvm.is.fpclass(<2 x half> %r.7, i32 144)
   %r.17 = select <2 x i1> %r.16, <2 x half> %r.15, <2 x half> %r.7
-  %r.18 = fmul contract <2 x half> %r.12, %r.17
+  %r.18 = fmul <2 x half> %r.12, %r.17
   %r.19 = bitcast <2 x half> %r.18 to <2 x i16>
   %r.20 = and <2 x i16> %r.19, <i16 -32768, i16 -32768>
   %r.21 = bitcast <2 x i16> %r.20 to <2 x half>
   %r.22 = call <2 x i1> @llvm.is.fpclass(<2 x half> %r.18, i32 144)
   %r.23 = select <2 x i1> %r.22, <2 x half> %r.21, <2 x half> %r.18
   %r.24 = fadd <2 x half> %r.12, %r.12
-  %r.25 = fmul contract <2 x half> %r.24, %r.17
+  %r.25 = fmul <2 x half> %r.24, %r.17
   %r.26 = call <2 x half> @llvm.fabs(<2 x half> %r.25)
   %r.27 = fcmp olt <2 x half> %r.26, <half 0xH0800, half 0xH0800>
   %r.28 = call <2 x half> @llvm.copysign(<2 x half> <half 0xH0000, half 0xH0000>, <2 x half> %r.23)

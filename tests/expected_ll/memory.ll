@@ -5,7 +5,7 @@ target triple = "amdgcn-amd-amdhsa"
 
 define protected amdgpu_kernel void @"memory"(i64 %in, i64 %out) #0 "amdgpu-flat-work-group-size"="1,1024" {
 start:
-  %cell = alloca [8 x i8], align 8, addrspace(5)
+  %cell = alloca [2 x i32], align 8, addrspace(5)
   %t = call i32 @llvm.amdgcn.workitem.id.x()
   %in.1 = zext i32 %t to i64
   %in.2 = mul i64 %in.1, 8

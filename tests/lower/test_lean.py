@@ -115,6 +115,29 @@ def test_half2_is_packed_maths(arch, instruction):
     assert names(cost(f"{instruction};", arch)) == [f"v_pk_{instruction[:3]}_f16"]
 
 
+@on_each_gpu
+def test_a_sum_of_halves_in_f32_needs_no_conversion(arch):
+    body = "mov.b32 {%h0, %h1}, %r1; cvt.f32.f16 %f0, %h0; cvt.f32.f16 %f1, %h1; add.f32 %r0, %f0, %f1;"
+    assert [name for name in names(cost(body, arch)) if name != "v_mov_b32"] == ["v_fma_mix_f32"]
+    pairs = np.array([[-0.0, -0.0], [6e-8, 6e-8], [65504, 6e-3], [1, -1], [np.inf, 1]], np.float16)
+    sums = pairs[:, 0].astype(np.float32) + pairs[:, 1]
+    assert results(body, pairs.view(np.uint32).ravel(), arch=arch).tolist() == sums.view(np.uint32).tolist()
+
+
+@on_each_gpu
+@pytest.mark.parametrize("keyword", ["add", "sub"])
+def test_a_product_of_halves_is_rounded_before_a_sum_in_f32(arch, keyword):
+    body = "mov.b32 {%h0, %h1}, %r1; mul.f16 %h2, %h0, %h1; cvt.f32.f16 %f0, %h2; mov.b32 %f1, %r2;"
+    body += f"{keyword}.ftz.f32 %r0, %f0, %f1;"
+    factors = np.float16([1.001, 1.001])
+    product = results(body, factors.view(np.uint32), [0], arch).view(np.float32)
+    assert product == factors[0] * factors[1]
+
+
+def test_a_product_and_a_sum_of_halves_fuse():
+    assert names(cost("mul.f16x2 %r5, %r1, %r2; add.f16x2 %r0, %r5, %r3;")) == ["v_pk_fma_f16"]
+
+
 def test_a_maximum_of_halves_through_f32_is_packed_maths():
     """As CUDA's headers write __hmax2 before sm_80."""
     each = "cvt.f32.f16 %f0, %h{0}; cvt.f32.f16 %f1, %h{1}; max.f32 %f2, %f0, %f1; cvt.rn.f16.f32 %h{0}, %f2;"

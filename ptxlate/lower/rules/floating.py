@@ -11,6 +11,7 @@ from ptxlate.lower.floats import BF16, FORMATS, INFINITE, NAN, NORMAL, ROUNDINGS
 from ptxlate.lower.ir import Builder, Value, real, splat
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule
+from ptxlate.ptx.model import Operand, Register
 
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Value])
 _F16 = "f16 f16x2"
@@ -39,12 +40,29 @@ def _rules(keywords: str, syntax: str, operands: str, **slots: str) -> Callable[
     return register
 
 
+def _may_be_product(operand: Operand) -> bool:
+    return isinstance(operand, Register) and any(
+        w and w.keyword in ("mul", "mov", "neg") for w in operand.writers
+    )
+
+
+def _add_widened(b: Builder, op: Op, x: Value, y: Value) -> Value:
+    """v_fma_mix_f32 widens f16 operands for nothing, and x * 1 + y is the same sum."""
+    if x in op.kernel.floats.halves or y in op.kernel.floats.halves:
+        return floats.fma(b, x, floats.fence(b, real("float", 1)), y)
+    return b.binary("fadd", x, y, flags="" if "rnd" in op else "contract")
+
+
 def _operation(b: Builder, op: Op) -> Callable[..., Value]:
     keyword = op.form.rule.keyword
     if keyword in ("fma", "mad"):
         return partial(floats.fma, b)
+    if keyword == "add" and op["type"] == "f32" and not any(map(_may_be_product, op.operands[1:])):
+        return partial(_add_widened, b, op)
     # A rounding modifier forbids fusing. So does bf16, which is rounded after each step.
     may_fuse = "rnd" not in op and op["type"] not in BF16
+    if keyword == "mul" and op["type"] in _F16.split():  # LLVM would fuse it through a conversion to f32 too
+        may_fuse = may_fuse and op.kernel.floats.is_only_summed(op)
     return partial(b.binary, f"f{keyword}", flags="contract" if may_fuse else "")
 
 
