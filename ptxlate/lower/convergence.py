@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ptxlate.lower.callgraph import CallGraph
+from ptxlate.lower.locks import shape_locks
 from ptxlate.ptx.flow import link, natural_loop, redirect
 from ptxlate.ptx.model import Block, Function, Instruction, constant_of
 
@@ -35,6 +36,7 @@ def shape_loops(graph: CallGraph) -> None:
     meetings = [(f, i) for f in graph.functions for i in f.instructions() if _meets(i.opcode)]
     some = graph.with_calls(meetings)
     whole = graph.with_calls([(f, i) for f, i in meetings if _is_for_whole_warp(i)])
+    shape_locks(graph, some)
     for function in graph.functions if some else ():
         _Shaping(function, some, whole).run()
 

@@ -162,6 +162,14 @@ def redirect(source: Block, old: Block, new: Block) -> None:
         branch.operands = tuple(map(swapped, branch.operands))
 
 
+def split(block: Block, index: int) -> Block:
+    """Move the instructions from `index` on into a new block, to which `block` falls through."""
+    rest = Block(f"{block.name}.rest", block.instructions[index:], block.successors, next=block.next)
+    del block.instructions[index:]
+    block.successors, block.next = [rest], rest
+    return rest
+
+
 def natural_loop(head: Block, latches: Iterable[Block]) -> set[Block]:
     """The blocks on the paths from `head` to `latches`, which it dominates."""
     return reachable([head, *latches], lambda block: () if block is head else block.predecessors)
