@@ -12,7 +12,7 @@ from ptxlate.codeobject.reader import Kernel
 from ptxlate.emulator import Counts
 
 KINDS = ("vector", "scalar", "shared", "memory", "matrix")
-MOST_ON_AVERAGE, MOST_FOR_ONE = 1.05, 1.4  # the project's goals for executed instructions
+_WORST_RATIO = 1.4  # the project's goal for any one kernel
 
 # By wave size: a SIMD's vector registers, the step in which they are handed out, and its most waves.
 _REGISTER_FILES = {32: (1536, 24, 16), 64: (512, 8, 8)}
@@ -116,10 +116,10 @@ def plot(results: Results, path: Path) -> None:
         values = [pair.ratio for by_arch in results.values() for pair in by_arch[arch].values()]
         axes.plot(values, labels, marker, markersize=4, alpha=0.8, label=arch)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.axvline(MOST_FOR_ONE, color="grey", linewidth=0.8, linestyle="--")
+    axes.axvline(_WORST_RATIO, color="grey", linewidth=0.8, linestyle="--")
     axes.set(xlabel="instructions executed on the emulator: translated / native", ylim=(len(labels), -1))
     axes.tick_params(axis="y", labelsize=7)
     axes.grid(axis="y", linewidth=0.3)
-    axes.legend()
+    axes.legend(loc="lower left")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ptxlate"}):
         figure.savefig(path, metadata={"Date": None})
