@@ -3,13 +3,17 @@ from pathlib import Path
 
 import pytest
 
-from docs import instructions
+from docs import gpus, instructions
 
 ROOT = Path(__file__).parent.parent
 
 
 def test_the_instruction_table_is_up_to_date():
     assert instructions.PAGE.read_text() == instructions.page(), "run: python docs/instructions.py"
+
+
+def test_the_gpu_table_is_up_to_date():
+    assert gpus.PAGE.read_text() == gpus.page(), "run: python docs/gpus.py"
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)

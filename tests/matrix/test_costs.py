@@ -1,6 +1,7 @@
 """What products cost in AMD instructions."""
 
 import re
+from functools import cache
 
 import pytest
 
@@ -10,7 +11,7 @@ from ptxlate.build import open_program
 from ptxlate.interface import Options
 from ptxlate.lower import translate
 from ptxlate.targets import find_target
-from tests.conformance.suite import CASES
+from tests.conformance import suite
 from tests.matrix import reference
 from tests.matrix.reference import GPUS
 
@@ -129,8 +130,25 @@ def test_the_main_loop_of_a_gemm_has_few_other_instructions(arch, label):
     ],
 )
 def test_fp8_attention_runs_on_the_matrix_cores(arch, instruction):
-    assembly = ptxlate.compile(CASES / "workloads/tensor/attention_fp8.ptx", arch=arch).assembly
+    assembly = ptxlate.compile(suite.CASES / "workloads/tensor/attention_fp8.ptx", arch=arch).assembly
     assert set(re.findall(r"v_(?:wmma|mfma)\w+", assembly)) == {instruction}
+
+
+@cache
+def workloads():
+    """One case for each kernel."""
+    return {case.spec["kernel"]: case for case in reversed(suite.load("^tensor/|^triton/.*matmul"))}
+
+
+@pytest.mark.slow
+@on_each_gpu
+@pytest.mark.parametrize("name", workloads())
+def test_every_workload_executes_matrix_instructions(arch, name):
+    case = workloads()[name]
+    with ptxlate.open_device(f"emu:{arch}") as device:
+        buffers, counts = case.launch(device, device.load(case.source)[name])
+    assert counts.matrix > 0
+    assert case.mismatches(buffers) == []
 
 
 @pytest.mark.tools

@@ -224,3 +224,40 @@ def test_faults_name_their_line_and_cause(arch, statement, cause):
         ptxlate.compile(source, arch=arch)
     assert cause in error.value.cause
     assert error.value.text == statement
+
+
+@pytest.mark.parametrize("arch", GPUS)
+def test_many_products_in_a_device_function(arch):
+    """On RDNA, tf32 is portable, and so many products share one copy of the code."""
+    rng, rounds = np.random.default_rng(3), 17
+    a, b = numbers(rng, "tf32", 16, 4), numbers(rng, "tf32", 8, 4)
+    sums = "{%d0, %d1, %d2, %d3}"
+    function = f""".func (.reg .f32 %d0) product(.reg .b64 %at) {{
+        .reg .b32 %a<2>, %b; .reg .f32 %d1, %d2, %d3;
+        ld.global.v2.b32 {{%a0, %a1}}, [%at]; ld.global.b32 %b, [%at+8];
+        {" ".join(f"mov.f32 %d{i}, 0.0;" for i in range(4))}
+        {rounds * f"{opcode_of('m16n8k4', 'f32', 'tf32', 'tf32')} {sums}, {{%a0, %a1}}, {{%b}}, {sums};"}
+        ret; }}"""
+    body = """.reg .f32 %first; mad.wide.u32 %data, %t, 16, %data;
+        call (%first), product, (%data); st.global.f32 [%data+12], %first;"""
+    parts = a[reference.factor_places(16, 4, 4)], b[reference.factor_places(8, 4, 4)], np.zeros((32, 1))
+    got, _ = reference.launch(
+        reference.kernel(["data"], body, function), arch, 32, np.float32(np.hstack(parts))
+    )
+    assert np.array_equal(got[:, 3], (rounds * a @ b.T)[reference.sum_places(16)][:, 0])
+
+
+def test_quad_pairs_take_f16_sums_and_give_f32():
+    """The two kinds of sums lie in different lanes."""
+    rng, lane, i = np.random.default_rng(4), reference.LANE[:, None], np.arange(8)
+    a, b, c = (numbers(rng, "f16", 4, 8, width) for width in (4, 4, 8))
+    pair, line = lane // 4 % 4, lane % 4 + lane // 16 * 4
+    data = np.hstack([x[pair, line, i[: x.shape[2]]] for x in (a, b, c)]).astype(np.float16)
+    d = braces(f"%r{n}" for n in range(8))
+    body = f""".reg .b32 %r<8>; mad.wide.u32 %data, %t, 32, %data;
+        ld.global.v4.b32 {SUMS}, [%data]; ld.global.v4.b32 {A}, [%data+16];
+        mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f16 {d}, {{%r0, %r1}}, {{%r2, %r3}}, {A};
+        st.global.v4.b32 [%data], {SUMS}; st.global.v4.b32 [%data+16], {A};"""
+    got, _ = reference.launch(reference.kernel(["data"], body), "gfx1100", 32, data)
+    row, column = (lane & 1) + (i & 2) + lane // 16 * 4, (i & 5) + (lane & 2)
+    assert np.array_equal(got.view(np.float32), (a @ b.transpose(0, 2, 1) + c)[pair, row, column])
