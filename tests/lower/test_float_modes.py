@@ -32,7 +32,7 @@ def flushes(body):
 @pytest.mark.parametrize("type", ["f32", "f16x2"])
 @pytest.mark.parametrize(("mul", "add", "fused"), [("", "", True), (".rn", "", False), ("", ".rn", False)])
 def test_only_arithmetic_without_a_rounding_modifier_fuses(mul, add, fused, type):
-    names = work(f"mul{mul}.{type} %r0, %r1, %r2; add{add}.{type} %r0, %r0, %r3;")
+    names = work(f"mul{mul}.{type} %r5, %r1, %r2; add{add}.{type} %r0, %r5, %r3;")
     assert any("fma" in name for name in names) == fused
 
 
