@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import llvmlite.binding as llvm
@@ -73,8 +73,10 @@ def _pad_traps(ir: str) -> str:
 
 def _parse(ir: str, context: llvm.ContextRef) -> llvm.ModuleRef:
     try:
-        module = llvm.parse_assembly(ir, context)
-        module.verify()
+        with ExitStack() as on_failure:  # a module that outlives its context crashes the process
+            module = on_failure.enter_context(llvm.parse_assembly(ir, context))
+            module.verify()
+            on_failure.pop_all()
     except RuntimeError as error:
         raise PtxlateError(f"internal error: LLVM refuses the translation: {str(error)[:2000]}") from None
     return module
