@@ -12,17 +12,19 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ptxlate.lower.callgraph import CallGraph
+from ptxlate.lower.leaving import order_leaving
 from ptxlate.lower.locks import shape_locks
 from ptxlate.ptx.flow import link, natural_loop, redirect
 from ptxlate.ptx.model import Block, Function, Instruction, constant_of
 
 _MASKED = ("shfl", "vote", "match", "redux", "elect")
+_BARRIERS = ("bar", "barrier")
 
 
 @lru_cache(maxsize=1 << 14)
 def _meets(opcode: str) -> bool:
     keyword, *modifiers = opcode.split(".")
-    return keyword in (*_MASKED, "activemask", "bar", "barrier") or "aligned" in modifiers
+    return keyword in (*_MASKED, "activemask", *_BARRIERS) or "aligned" in modifiers
 
 
 def _is_for_whole_warp(meeting: Instruction) -> bool:
@@ -36,6 +38,7 @@ def shape_loops(graph: CallGraph) -> None:
     meetings = [(f, i) for f in graph.functions for i in f.instructions() if _meets(i.opcode)]
     some = graph.with_calls(meetings)
     whole = graph.with_calls([(f, i) for f, i in meetings if _is_for_whole_warp(i)])
+    order_leaving(graph, graph.with_calls([(f, i) for f, i in meetings if i.keyword in _BARRIERS]))
     shape_locks(graph, some)
     for function in graph.functions if some else ():
         _Shaping(function, some, whole).run()

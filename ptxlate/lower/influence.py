@@ -47,6 +47,17 @@ class Regions:
         return reachable(onward(block), onward)
 
 
+def origins(operand: Operand, keywords: tuple[str, ...] = ("mov",)) -> set[Operand]:
+    """The operand, and the registers and variables that such instructions copy into it."""
+
+    def copied(value: Operand) -> list[Operand]:
+        writers = value.writers if isinstance(value, Register) else []
+        sources = (writer.operands[-1] for writer in writers if writer and writer.keyword in keywords)
+        return [source for source in sources if isinstance(source, Register | Symbol)]
+
+    return reachable([operand], copied) if isinstance(operand, Register) else set()
+
+
 def _nodes(operands: Iterable[Operand]) -> Iterator[Hashable]:
     for operand in operands:
         for leaf in model.leaves(operand):

@@ -10,12 +10,13 @@ from ptxlate.lower.barriers import BarrierPlan
 from ptxlate.lower.callgraph import CallGraph
 from ptxlate.lower.convergence import shape_loops
 from ptxlate.lower.float_mode import FloatPlan
+from ptxlate.lower.influence import origins
 from ptxlate.lower.ir import GENERIC, GLOBAL, Builder, Value, quoted
 from ptxlate.lower.matrix.plan import plan_matrices
 from ptxlate.lower.packing import choose_layout
 from ptxlate.lower.rule import Form, find_form
 from ptxlate.lower.special import GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES
-from ptxlate.ptx.model import Function, Instruction, Symbol
+from ptxlate.ptx.model import Function, Instruction, Operand, Register, Symbol
 from ptxlate.ptx.resolve import Resolver
 from ptxlate.ptx.signature import aligned, place_parameters
 from ptxlate.ptx.types import U32
@@ -24,6 +25,13 @@ from ptxlate.targets import MAX_BLOCK_THREADS
 _LOCK = "ptxlate.lock"
 _HINTS = {"maxnreg", "minnctapersm", "maxnctapersm", "maxclusterrank", "explicitcluster", "noreturn"}
 _HINTS |= {"abi_preserve", "abi_preserve_control"}
+_SHARED_START = 1024  # the address of the first shared variable on NVIDIA's GPUs since sm_80
+
+
+def _is_shared_start(operand: Operand) -> bool:
+    return any(
+        isinstance(v, Symbol) and v.space == "shared" for v in origins(operand, ("mov", "cvt", "cvta"))
+    )
 
 
 class Kernel:
@@ -145,11 +153,24 @@ class Kernel:
             )
         return block, math.prod(block) if block else most
 
+    def _counts_down_to_shared(self) -> bool:
+        """Whether it may loop like `for (p = last; p >= array; p--)`, which cannot end at address 0."""
+        return any(
+            _is_shared_start(operand)
+            for form, _, instruction in self.uses_of("setp")
+            if form.words.get("type") in ("u32", "u64")
+            for operand in instruction.operands[1:3]
+            if isinstance(operand, Register) and len(operand.writers) == 1
+        )
+
     def _place_shared(self) -> tuple[int, int, int]:
         """Static variables, our own state, then the dynamic part, which all `.extern` arrays share."""
         used = {s: None for function in self.graph.functions for s in function.symbols if s.space == "shared"}
         dynamic = [symbol for symbol in used if symbol.external]
         limit, end = self.target.shared_bytes, 0
+        if used and self._counts_down_to_shared():
+            room = limit - sum(aligned(symbol.size, 16) for symbol in used) - self.barriers.state_bytes
+            end = max(0, min(room, _SHARED_START))
         for symbol in sorted((s for s in used if not s.external), key=lambda s: -s.align):
             self.offsets[symbol] = aligned(end, symbol.align)
             end = self.offsets[symbol] + symbol.size

@@ -2,17 +2,15 @@
 
 A lane that leaves a loop waits there for the rest of its wave, so one that took a lock would never get
 to release it. The code after such a loop is therefore drawn into it, up to where lanes next meet: each
-round, those that hold a lock run on, and only then do the others try again. Each thread still runs the
-same instructions in the same order, so taking another loop for a lock costs only time.
+round, those that hold a lock run on, and only then do the others try again.
 """
 
 from __future__ import annotations
 
 from ptxlate.lower.callgraph import CallGraph
-from ptxlate.ptx.flow import link, natural_loop, reachable, redirect, split
-from ptxlate.ptx.model import Block, Function, Instruction, Operand, Register, Targets, constant_of, leaves
-from ptxlate.ptx.tree import Integer
-from ptxlate.ptx.types import U32
+from ptxlate.lower.funnel import Funnel, Stops
+from ptxlate.ptx.flow import natural_loop, reachable
+from ptxlate.ptx.model import Block, Function, Instruction, Operand, Register, constant_of, leaves
 
 _RETRY, _FIRST_TRY = 0, 1
 
@@ -54,15 +52,15 @@ class _Locks:
     def __init__(self, function: Function, swaps: set[Instruction], meetings: set[Instruction]) -> None:
         self._function = function
         self._swaps = swaps
-        self._stops = meetings | {i for i in function.instructions() if i.keyword in ("ret", "exit")}
+        self._stops = Stops(function, meetings)
 
     def run(self) -> None:
         locks = {head: swap for head in self._function.blocks if (swap := self._examine(head))}
         if locks:
-            self._isolate_stops()
+            self._stops.isolate()
         for head, swap in reversed(locks.items()):
             start = self._first_try(head)
-            latches, region = _latches(head), self._region(start)
+            latches, region = _latches(head), self._stops.region(start)
             if latches and region > natural_loop(head, latches):
                 self._draw_in(start, head, region, swap)
 
@@ -70,7 +68,6 @@ class _Locks:
         """The instruction by which the loop at `head`, if there is one, takes a lock."""
         latches = _latches(head)
         inside = natural_loop(head, latches) if latches else set()
-        loop = {instruction for block in inside for instruction in block.instructions}
         swaps = [
             i
             for block in sorted(inside, key=lambda b: b.order)
@@ -80,61 +77,24 @@ class _Locks:
         if swaps and len(inside) > 1:  # it may release a lock too, and LLVM would move that out of the loop
             for latch in latches:
                 latch.pinned = True
-        if not loop.isdisjoint(self._stops):
+        if not swaps or any(map(self._stops.are_in, inside)):
             return None
+        loop = {instruction for block in inside for instruction in block.instructions}
         return next((swap for swap in swaps if _takes_lock(swap, loop)), None)
-
-    def _isolate_stops(self) -> None:
-        """Give each instruction that must stay outside a block of its own, and the function's entry too."""
-        blocks = [*self._function.blocks, split(self._function.blocks[0], 0)]
-        for block in list(blocks):
-            stops = [index for index, i in enumerate(block.instructions) if i in self._stops]
-            cuts = {cut for index in stops for cut in (index, index + 1) if 0 < cut < len(block.instructions)}
-            blocks += [split(block, cut) for cut in sorted(cuts, reverse=True)]
-        self._function.blocks = link(blocks)
 
     def _first_try(self, head: Block) -> Block:
         """Where the lock is first tried: nvcc puts a copy before a loop that has a body."""
         above = [block for block in head.predecessors if not head.dominates(block)]
-        while len(above) == 1 and self._stops.isdisjoint(above[0].instructions):
+        while len(above) == 1 and not self._stops.are_in(above[0]):
             if len(above[0].successors) > 1:
                 return head if self._swaps.isdisjoint(above[0].instructions) else above[0]
             above = above[0].predecessors
         return head
 
-    def _region(self, start: Block) -> set[Block]:
-        """The blocks that can only be reached through `start`, and with no stop on the way."""
-        below = {block for block in self._function.blocks if start.dominates(block)}
-        stops = [b for b in below if b is self._function.exit or not self._stops.isdisjoint(b.instructions)]
-        return below - reachable(stops, lambda b: below.intersection(b.successors) - {start})
-
     def _draw_in(self, start: Block, head: Block, region: set[Block], swap: Instruction) -> None:
-        """Lead every way out of `region`, and every retry, through one block. A register says which."""
-        way, added = Register("way", U32), []
-
-        def instruction(opcode: str, *operands: Operand, writes: tuple[Register, ...] = ()) -> Instruction:
-            return Instruction(opcode, operands, None, False, writes, swap.statement)
-
-        def choose(block: Block, targets: list[Block]) -> None:
-            block.instructions.append(instruction("brx.idx", way, Targets(tuple(targets))))
-            block.successors = list(dict.fromkeys(targets))
-            added.append(block)
-
-        def detour(sources: list[Block], old: Block, number: int, new: Block) -> None:
-            move = instruction("mov.u32", way, Integer(number), writes=(way,))
-            way.writers.append(move)
-            added.append(Block(f"{head.name}.way{number}", [move], [new], next=new))
-            for source in sources:
-                redirect(source, old, added[-1])
-
-        top, end = Block(f"{head.name}.round", pinned=True), Block(f"{head.name}.done", pinned=True)
-        detour(_latches(head), head, _RETRY, end)
-        retry = added[-1]
-        detour(list(start.predecessors), start, _FIRST_TRY, top)
-        ordered = sorted(region, key=lambda block: block.order)
-        exits = {s: None for block in ordered for s in block.successors if s not in region and s is not retry}
-        for number, target in enumerate(exits, _RETRY + 1):
-            detour([block for block in ordered if target in block.successors], target, number, end)
-        choose(top, [head, start])
-        choose(end, [top, *exits])
-        self._function.blocks = link(self._function.blocks + added)
+        funnel = Funnel(self._function, head.name, swap.statement)
+        top, end = funnel.junction(), funnel.junction()
+        funnel.detour(_latches(head), head, end, _RETRY)
+        funnel.detour(list(start.predecessors), start, top, _FIRST_TRY)
+        funnel.fan_out(top, [head, start])
+        funnel.close(region, end, [top])

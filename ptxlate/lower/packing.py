@@ -11,11 +11,12 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from ptxlate.lower import special
-from ptxlate.lower.influence import LOCAL_MEMORY, Dependences, Regions
+from ptxlate.lower.influence import LOCAL_MEMORY, Dependences, Regions, origins
+from ptxlate.lower.leaving import spaces
 from ptxlate.lower.matrix import wants_matrix_cores
-from ptxlate.lower.rule import Form, Trait, find_form
+from ptxlate.lower.rule import Form, Trait
 from ptxlate.ptx.flow import reachable
-from ptxlate.ptx.model import Block, Function, Instruction, Operand, Register, Special
+from ptxlate.ptx.model import Block, Function, Instruction, Register, Special
 from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
 
 if TYPE_CHECKING:
@@ -63,31 +64,17 @@ def _within(start: Block, blocks: set[Block]) -> set[Block]:
     return reachable(blocks.intersection(start.successors), lambda b: blocks.intersection(b.successors))
 
 
-def _copies(operand: Operand) -> set[Operand]:
-    """The register and those whose values are moved into it."""
-
-    def moved(register: Operand) -> list[Operand]:
-        writers = register.writers if isinstance(register, Register) else []
-        return [
-            w.operands[1]
-            for w in writers
-            if w and w.keyword == "mov" and isinstance(w.operands[-1], Register)
-        ]
-
-    return reachable([operand], moved) if isinstance(operand, Register) else set()
-
-
 def _retries_a_swap(branch: Instruction) -> bool:
     """Whether a branch only asks if `atom.cas` found what its last try did: a loop that waits for no one."""
     test = branch.guard.writers[0] if branch.guard and len(branch.guard.writers) == 1 else None
     if test is None or not test.opcode.startswith(("setp.eq", "setp.ne")) or len(test.operands) != 3:
         return False
     for found, expected in (test.operands[1:], test.operands[:0:-1]):
-        for register in _copies(found):
+        for register in origins(found):
             for swap in register.writers if isinstance(register, Register) else []:
                 if swap and ".cas" in swap.opcode and len(swap.operands) == 4:
-                    compared = _copies(swap.operands[2])
-                    if register in compared and compared & _copies(expected) - {register}:
+                    compared = origins(swap.operands[2])
+                    if register in compared and compared & origins(expected) - {register}:
                         return True
     return False
 
@@ -184,16 +171,7 @@ class _Hazards:
 
     def _leaves_data(self, branch: Block, ahead: set[Block]) -> bool:
         """In one wave, a leaving warp would do its last writes only after its neighbour's barriers."""
-
-        def spaces(starts: list[Block], trait: Trait) -> set[str]:
-            found = set()
-            for block in reachable(starts, lambda b: b.successors):
-                for instruction in block.instructions:
-                    form = find_form(instruction.opcode)
-                    if trait in form.traits and "nc" not in form.words:
-                        space = form.words.get("space", "").partition("::")[0]
-                        found |= {space} if space else {"global", "shared"}
-            return found & {"global", "shared"}
-
-        written = spaces([s for s in branch.successors if s not in ahead], Trait.WRITES)
-        return bool(written and written & spaces([s for s in branch.successors if s in ahead], Trait.READS))
+        leaving = reachable([s for s in branch.successors if s not in ahead], lambda b: b.successors)
+        staying = reachable(ahead.intersection(branch.successors), lambda b: b.successors)
+        written = spaces(leaving, Trait.WRITES)
+        return bool(written and written & spaces(staying, Trait.READS))

@@ -25,6 +25,8 @@ SAFE = {
     "inner loop with the same head": "mov.u32 %r1, 0; L: add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %t, %r1;"
     "@%p1 bra L; bar.sync 0; setp.lt.u32 %p2, %r1, %n; @%p2 bra L;",
     "early return": f"{FIRST_WARP} @%p1 ret; bar.sync 0; ld.shared.u32 %r1, [s];",
+    "writes, then leaves": f"{FIRST_WARP} @%p1 bra A; bar.sync 0; ld.shared.u32 %r1, [s]; ret;"
+    "A: st.shared.u32 [s], 1;",
     "early return in a loop": loop(0, "setp.eq.u32 %p1, %t, %r1; @%p1 ret; bar.sync 0;"),
     "bound loaded by all": "ld.global.u32 %n, [%data];" + loop(0, "bar.sync 0;"),
     "uniform argument": "call rounds, (%n);",
@@ -44,7 +46,7 @@ UNSAFE = {
     "bound through local memory": ".local .b32 l; st.local.u32 [l], %t; ld.local.u32 %n, [l];"
     + loop(0, "bar.sync 0;")
     + "bar.sync 0;",
-    "writes, then leaves": f"{FIRST_WARP} @%p1 bra A; bar.sync 0; ld.shared.u32 %r1, [s]; ret;"
+    "writes in a common end": f"{FIRST_WARP} @%p1 bra A; bar.sync 0; ld.shared.u32 %r1, [s];"
     "A: st.shared.u32 [s], 1;",
     "counted barrier": "bar.sync 1, 32;",
     "spin on a flag": "L: ld.volatile.shared.u32 %r1, [s]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
