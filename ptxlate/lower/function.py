@@ -46,7 +46,7 @@ class FunctionLowering:
         self.source = source
         self.builder = b = Builder()
         self.registers = Registers(b, plain)
-        self.warp = Warp(b, kernel)
+        self.warp: Warp = Warp(b, kernel)
         self.barriers = Barriers(b, kernel, self.warp)
         self.block = source.blocks[0]
         self.labels = {block: b.name(block.name) for block in source.blocks}

@@ -37,9 +37,8 @@ class Stops:
     def region(self, start: Block) -> set[Block]:
         """The blocks that can only be reached through `start`, and with no stop on the way."""
         below = {block for block in self._function.blocks if start.dominates(block)}
-        return below - reachable(
-            filter(self.are_in, below), lambda b: below.intersection(b.successors) - {start}
-        )
+        stops = [block for block in below if self.are_in(block)]
+        return below - reachable(stops, lambda block: below.intersection(block.successors) - {start})
 
 
 class Funnel:

@@ -35,6 +35,9 @@ def _is_shared_start(operand: Operand) -> bool:
 
 
 class Kernel:
+    scratch_offset: int
+    shared_bytes: int
+
     def __init__(self, resolver: Resolver, options: Options) -> None:
         self.resolver = resolver
         self.target = options.target
