@@ -1,8 +1,9 @@
 """Rounding directions and `.ftz`, which PTX gives each instruction and AMD keeps in a mode register.
 
-A kernel runs rounding to nearest, and flushes f32 subnormals if its instructions ask for that. Additions
-and multiplications that need another mode switch to it and back; a run of them shares one switch. All
-other instructions get their rounding from `rounding.py`, and flush by code where the mode does not.
+A kernel runs rounding to nearest, unless all that rounds in it has one other direction, and flushes f32
+subnormals if its instructions ask for that. Additions and multiplications that need another mode switch
+to it and back; a run of them shares one switch. All other instructions get their rounding from
+`rounding.py`, and flush by code where the mode does not.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from ptxlate.lower.rule import Form, find_form
 from ptxlate.ptx import model
 from ptxlate.ptx.model import Block, Instruction, Operand, Register
 from ptxlate.ptx.tree import Real
+from ptxlate.ptx.types import TYPES
 
 if TYPE_CHECKING:
     from ptxlate.lower.kernel import Kernel
@@ -31,6 +33,7 @@ _F32_RANGE = ("f32", "f32x2", *BF16)
 # LLVM makes no float arithmetic out of these, so the mode may stay switched across them.
 _BLIND = ("ld", "st", "cvta", "shl", "add", "sub", "mul", "mad")
 _COPIES = ("mov", "selp", "slct")
+_NEVER_ROUND = (*_COPIES, "ld", "ldu", "st", "setp", "testp", "abs", "neg", "copysign", "min", "max")
 _SEARCH_DEPTH = 40
 _SWAMPING = 0x0D800000  # 2^-100
 
@@ -78,6 +81,13 @@ def _subnormals(form: Form) -> _Subnormals:
     else:
         sees = type in _F32_RANGE and keyword in _SEE_SUBNORMALS
     return _Subnormals.KEPT_BY_KERNEL if sees else _Subnormals.EITHER
+
+
+def _rounds(form: Form) -> bool:
+    """Whether an instruction's code can depend on the direction. AMD divides integers through floats."""
+    keyword, types = form.rule.keyword, [TYPES[word] for word in form.words.values() if word in TYPES]
+    has_floats = any(type.kind in ("float", "format") for type in types)
+    return keyword in ("div", "rem") or (has_floats and keyword not in _NEVER_ROUND)
 
 
 def _may_be_constant(operand: Operand, known: dict[Register, bool], depth: int = 0) -> bool:
@@ -163,6 +173,9 @@ class FloatPlan:
         )
         self._default = self._current = Mode(0, self.flushes)
         self._modes = {form: self._mode_of(form) for form in kernel.uses}
+        if only := self._only_mode():
+            self._default = self._current = only
+            self._modes = {form: mode and only for form, mode in self._modes.items()}
         self._runs: dict[Block, set[Instruction]] = {}
         self._constants: dict[Register, bool] = {}
         self.halves: dict[Value, Value] = {}  # the f16 that each of these floats was widened from
@@ -192,6 +205,27 @@ class FloatPlan:
             return Mode(_ROUNDING_CODES[rounding] << 2, self.flushes) if rounding in DIRECTED else None
         mode = Mode(_ROUNDING_CODES[rounding], "ftz" in form.words)
         return mode if form.words.get("type") in _F32_RANGE and mode != self._default else None
+
+    def _only_mode(self) -> Mode | None:
+        """The directed mode that serves the whole kernel, if there is one."""
+        rounding = [form for form in self._modes if _rounds(form)]
+        directions = {form.words.get("rnd") for form in rounding}
+        for form in rounding:
+            mode = self._modes[form]
+            if (
+                not mode
+                or mode.flush != self.flushes
+                or form.words.get("type") not in ("f32", "f32x2", "f64")
+            ):
+                return None
+        # Spread threads find their place by division.
+        if len(directions) != 1 or self._kernel.layout.name == "spread":
+            return None
+        return Mode(_ROUNDING_CODES[directions.pop() or "rn"] * 0b0101, self.flushes)
+
+    def start(self, b: Builder) -> None:
+        """Set the kernel's own mode, where it is not the one that a wave starts in."""
+        _switch(b, Mode(0, self.flushes), self._default)
 
     def _continuing(self, block: Block) -> set[Instruction]:
         """The instructions after which the mode stays switched, as the next to care switches it too."""

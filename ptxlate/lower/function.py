@@ -140,6 +140,7 @@ class FunctionLowering:
             b.hint = "setup"
             self.warp.retire_spare_lanes()
             self.barriers.initialise()
+            self.kernel.floats.start(b)
             return
         incoming = []
         for formal in self._signature.arguments:

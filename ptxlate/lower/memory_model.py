@@ -45,9 +45,8 @@ def atomic_load(
 def atomic_store(
     b: Builder, value: Value, pointer: Value, order: str, scope: str, volatile: bool = False
 ) -> None:
-    b.do(
-        f"store atomic {'volatile ' * volatile}{value}, {pointer}{_how(order, scope)}, align {value.bits // 8}"
-    )
+    operands = f"{value}, {pointer}{_how(order, scope)}"
+    b.do(f"store atomic {'volatile ' * volatile}{operands}, align {value.bits // 8}")
 
 
 def atomic_rmw(b: Builder, operation: str, pointer: Value, value: Value, order: str, scope: str) -> Value:

@@ -124,3 +124,13 @@ def test_conversions_use_the_hardware_that_has_them():
     to_fp8 = "cvt.rn.satfinite.e4m3x2.f32 %r0, %r1, %r2;"
     assert "v_cvt_pk_fp8_f32" in work(to_fp8, "gfx1201")
     assert "v_cvt_pk_fp8_f32" not in work(to_fp8, "gfx942")  # which has another kind of FP8
+
+
+@on_each_gpu
+def test_a_kernel_with_one_direction_sets_it_once(arch):
+    body = """mov.u32 %r5, 0; mov.b32 %r0, 0f3F800000;
+        AGAIN: add.rp.f32 %r0, %r0, 0f30000000; add.u32 %r5, %r5, 1; setp.lt.u32 %p1, %r5, %n; @%p1 bra AGAIN;
+        mov.b64 %d1, 0d3FF0000000000000; add.rp.f64 %d1, %d1, 0d3000000000000000; cvt.u32.u64 %r6, %d1;
+        add.u32 %r0, %r0, %r6;"""
+    assert sum(assembly(body, arch).count(switch) for switch in SWITCHES) == 1
+    assert run(f"{body} {STORE}", [0], arch=arch, n=5).tolist() == [0x3F800000 + 5 + 1]  # an ulp for each sum
