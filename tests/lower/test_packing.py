@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import ptxlate
+from ptxlate.build import check_kernel, open_program
+from ptxlate.interface import Options
+from ptxlate.targets import TARGETS
+from tests.conformance import suite
 from tests.lower.kernels import lowered, run
 
 BEFORE = """.shared .align 4 .b8 s[4096];
@@ -86,3 +90,9 @@ def test_spread_threads_know_their_place(block):
     threads = int(np.prod(block))
     result = run(body, np.zeros(threads + 32), arch="gfx942", block=block)
     assert result.tolist() == [thread % 32 + 1 for thread in range(threads)] + [0] * 32
+
+
+def test_everyday_workloads_are_packed_without_knowing_their_launch():
+    kernels = {(case.source, case.spec["kernel"]) for case in suite.load("^(q4_gemm|quant|linalg)/")}
+    options = Options(TARGETS["gfx942"])
+    assert {check_kernel(open_program(source), name, options).warps for source, name in kernels} == {"packed"}
