@@ -14,6 +14,7 @@ from functools import lru_cache
 from ptxlate.lower.callgraph import CallGraph
 from ptxlate.lower.leaving import order_leaving
 from ptxlate.lower.locks import shape_locks
+from ptxlate.lower.twins import join_twins
 from ptxlate.ptx.flow import link, natural_loop, redirect
 from ptxlate.ptx.model import Block, Function, Instruction, constant_of
 
@@ -34,9 +35,18 @@ def _is_for_whole_warp(meeting: Instruction) -> bool:
     return mask in (-1, 0xFFFFFFFF)
 
 
+def _meetings(graph: CallGraph) -> list[tuple[Function, Instruction]]:
+    return [(f, i) for f in graph.functions for i in f.instructions() if _meets(i.opcode)]
+
+
 def shape_loops(graph: CallGraph) -> None:
-    meetings = [(f, i) for f in graph.functions for i in f.instructions() if _meets(i.opcode)]
+    meetings = _meetings(graph)
     some = graph.with_calls(meetings)
+    count = len(some)
+    for function in graph.functions if count > 1 else ():
+        join_twins(function, some)
+    if len(some) > count:
+        meetings = _meetings(graph)
     whole = graph.with_calls([(f, i) for f, i in meetings if _is_for_whole_warp(i)])
     order_leaving(graph, graph.with_calls([(f, i) for f, i in meetings if i.keyword in _BARRIERS]))
     shape_locks(graph, some)

@@ -78,4 +78,7 @@ class Funnel:
         for number, target in enumerate(exits, len(ways)):
             self.detour([block for block in ordered if target in block.successors], target, junction, number)
         self.fan_out(junction, [*ways, *exits])
+        self.finish()
+
+    def finish(self) -> None:
         self._function.blocks = link(self._function.blocks + self._added)
