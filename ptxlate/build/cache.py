@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from glob import glob
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -137,7 +138,9 @@ def _blocks(size: int) -> int:
 
 def _files() -> list[_File]:
     files = []
-    for path in (folder() / _ENTRIES).glob("[0-9a-f][0-9a-f]/*"):
+    root = folder() / _ENTRIES
+    for name in glob("[0-9a-f][0-9a-f]/*", root_dir=root, include_hidden=True):  # Path.glob may raise
+        path = root / name
         with suppress(OSError):  # another process may be trimming too
             if _OUR_FILE.fullmatch(path.name):
                 status = path.stat()

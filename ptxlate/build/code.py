@@ -14,6 +14,7 @@ from ptxlate.build.sources import Source
 from ptxlate.codegen.worker import borrow_worker
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import KernelInfo, Options, Variable
+from ptxlate.quantities import counted, whole_number
 from ptxlate.targets import DEFAULT_ARCH, MAX_BLOCK_THREADS, find_target
 
 
@@ -47,7 +48,9 @@ class Code:
         return "\n".join(make_all(ASSEMBLY, *self._request).made.values())
 
     def __repr__(self) -> str:
-        return f"<ptxlate.Code for {self.arch}: {len(self.kernels)} kernels, {len(self.data)} bytes>"
+        return (
+            f"<ptxlate.Code for {self.arch}: {counted(len(self.kernels), 'kernel')}, {len(self.data)} bytes>"
+        )
 
 
 def compile(
@@ -68,8 +71,8 @@ def compile(
     With `keep_going`, kernels that fail are left out and listed in `failures`.
     """
     options = options_for(arch if arch is not None else installed_arch() or DEFAULT_ARCH, max_threads)
-    if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
-        raise PtxlateError(f"jobs is {jobs!r}; expected a positive whole number")
+    if jobs is not None:
+        jobs = whole_number("jobs", jobs, 1)
     program = open_program(source)
     patterns = _patterns(kernels)
     outcome = make_all(
@@ -88,12 +91,8 @@ def installed_arch() -> str | None:
 
 
 def options_for(arch: str, max_threads: int | None) -> Options:
-    if max_threads is not None and not (
-        isinstance(max_threads, int) and 0 < max_threads <= MAX_BLOCK_THREADS
-    ):
-        raise PtxlateError(
-            f"max_threads is {max_threads!r}; expected a whole number from 1 to {MAX_BLOCK_THREADS}"
-        )
+    if max_threads is not None:
+        max_threads = whole_number("max_threads", max_threads, 1, MAX_BLOCK_THREADS)
     return Options(find_target(arch), max_threads)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ptxlate.build import cache
 from ptxlate.build.files import mapped
+from ptxlate.codeobject.elf import HEADER, is_amdgpu
 from ptxlate.containers import Embedded, is_container, read_container
 from ptxlate.containers.fatbin import Buffer, Entry
 from ptxlate.errors import PtxlateError
@@ -71,7 +72,22 @@ def read_sources(source: Source) -> Iterator[Input]:
         elif isinstance(one, bytes | bytearray | memoryview):
             yield _read(bytes(one), origin)
         else:
-            raise PtxlateError(f"a source is PTX as str, bytes or a Path, not {type(one).__name__}")
+            raise PtxlateError(
+                f"a source is PTX as str, bytes or a Path, or a list of those, not {type(one).__name__}"
+            )
+
+
+def code_object_in(source: object) -> bytes | None:
+    """The bytes of `source` if it is an AMD code object, and so needs no translation."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        return code_object_in(source[0])
+    if isinstance(source, os.PathLike) and os.path.isfile(source):  # a pipe could be read only once
+        with mapped(Path(source)) as file:
+            return file[:] if is_amdgpu(file[: HEADER.size]) else None
+    data = getattr(source, "data", source)
+    if isinstance(data, bytes | bytearray | memoryview) and is_amdgpu(bytes(data[: HEADER.size])):
+        return bytes(data)
+    return None
 
 
 def _read(data: Buffer, origin: str) -> Input:

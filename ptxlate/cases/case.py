@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ptxlate.build.files import write_output
 from ptxlate.cases.elements import Bits, Element
 from ptxlate.errors import PtxlateError
+from ptxlate.ptx.names import listing
 
 if TYPE_CHECKING:
     from ptxlate.emulator import Counts
@@ -32,6 +33,11 @@ class Tolerance:
     atol: float = 0.0
     sorted: bool = False  # the order of the elements does not count
 
+    def __post_init__(self) -> None:
+        for name, allowed in asdict(self).items():
+            if not allowed >= 0:  # NaN too
+                raise PtxlateError(f"`{name}` must be 0 or more, not {allowed}")
+
 
 @dataclass(frozen=True)
 class BufferArgument:
@@ -45,6 +51,11 @@ class BufferArgument:
 class ScalarArgument:
     element: Element
     bits: int
+
+    @property
+    def value(self) -> Any:
+        """As a NumPy scalar."""
+        return self.element.typed(np.array([self.bits], self.element.storage))[0]
 
 
 Argument = BufferArgument | ScalarArgument | bytes | int | float  # a bare number takes its parameter's type
@@ -62,11 +73,10 @@ class Launch:
         if self.kernel is not None:
             return module[self.kernel]
         names = module.kernel_names
-        if len(names) != 1:
-            some = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
-            raise PtxlateError(
-                f"name one of the {len(names)} kernels: {some}" if names else "there is no kernel"
-            )
+        if not names:
+            raise PtxlateError("there is no kernel")
+        if len(names) > 1:
+            raise PtxlateError(f"name one of the {len(names)} kernels:{listing(names)}")
         return module[names[0]]
 
     def run(self, device: Device, kernel: Kernel) -> tuple[dict[int, Bits], Counts | None]:
@@ -77,9 +87,7 @@ class Launch:
             if isinstance(argument, BufferArgument)
         }
         values = [
-            argument.element.storage.type(argument.bits)
-            if isinstance(argument, ScalarArgument)
-            else buffers.get(index, argument)
+            argument.value if isinstance(argument, ScalarArgument) else buffers.get(index, argument)
             for index, argument in enumerate(self.arguments)
         ]
         counts = kernel.launch(self.grid, self.block, *values, shared=self.shared)

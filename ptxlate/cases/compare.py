@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ptxlate.cases.case import Tolerance
 from ptxlate.cases.elements import Bits, Element
+from ptxlate.quantities import counted
 
 _SHOWN = 8
 
@@ -53,4 +54,4 @@ def _distance_text(element: Element, got: Bits, expected: Bits) -> str:
     if not element.is_float or np.isnan(element.values(np.concatenate([got, expected]))).any():
         return ""
     ulps = int(ulp_distance(got, expected)[0])
-    return f": {ulps} ulp{'s' * (ulps != 1)} apart"
+    return f": {counted(ulps, 'ulp')} apart"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tomllib
 from collections.abc import Iterable
 from dataclasses import fields
@@ -30,9 +31,12 @@ _BUFFER_KEYS = ("type", "values", "count", "expect", *_TOLERANCE_KEYS)
 
 
 def find_cases(path: Path) -> list[Path]:
-    """The case files in or below a folder, or the one for a .toml or a .ptx file."""
-    found = sorted(path.rglob("*.toml")) if path.is_dir() else [path.with_suffix(".toml")]
-    if not found or not found[0].exists():
+    """The case files in or below a folder, or the one named with .toml, .ptx or no suffix."""
+    if os.path.isdir(path):
+        found = sorted(path.rglob("*.toml"))
+    else:
+        found = [path.with_suffix(".toml") if path.suffix in (".toml", ".ptx") else Path(f"{path}.toml")]
+    if not found or not os.path.exists(found[0]):
         raise PtxlateError(f"there is no case at {path}: a case is NAME.ptx beside NAME.toml")
     return found
 

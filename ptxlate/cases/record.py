@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ptxlate.build import open_program
+from ptxlate.build.files import mapped
 from ptxlate.cases.case import BufferArgument, Launch, ScalarArgument, Tolerance, save_array, write_file
 from ptxlate.cases.elements import Bits, Element
 from ptxlate.cases.reader import VERSION
+from ptxlate.errors import PtxlateError
 
 if TYPE_CHECKING:
     from ptxlate.runtime.device import Device
@@ -64,9 +66,18 @@ def _keep_ptx(sources: Sequence[Path], kernel: str, path: Path) -> list[str]:
         file = Path(module.origin)
         if not (os.path.isfile(file) and file.parent.resolve() == path.parent.resolve()):
             file = path.with_suffix(".ptx" if number == 1 else f".{number}.ptx")
+            if os.path.exists(file) and not os.path.exists(path) and not _holds(file, module.text):
+                raise PtxlateError(
+                    f"the case would overwrite {file}, which is other PTX; choose another name"
+                )
             write_file(file, module.text)
         names.append(file.name)
     return names
+
+
+def _holds(file: Path, text: bytes) -> bool:
+    with mapped(file) as data:
+        return data[:] == text
 
 
 def _buffer(argument: BufferArgument, result: Bits, tolerance: Tolerance, stem: Path) -> list[str]:
@@ -102,4 +113,7 @@ def _item(element: Element, bits: int) -> str:
 def _toml(value: object) -> str:
     """A string or a list of them. JSON's escapes are TOML's."""
     one = value[0] if isinstance(value, list) and len(value) == 1 else value
-    return json.dumps(one, ensure_ascii=False).replace("\x7f", "\\u007f")
+    text = json.dumps(one, ensure_ascii=False)
+    if text.encode(errors="replace").decode() != text:
+        raise PtxlateError(f"a case cannot name the file {one!r}, which is not UTF-8")
+    return text.replace("\x7f", "\\u007f")

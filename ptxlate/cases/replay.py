@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ptxlate
+from ptxlate.build.files import mapped
 from ptxlate.cases.case import BufferArgument, Case, write_file
 from ptxlate.cases.compare import differences
 from ptxlate.errors import PtxlateError, SourceError
@@ -47,15 +49,17 @@ def golden_path(case: Case) -> Path:
 
 def has_golden(case: Case) -> bool:
     """Goldens are kept only where their folder exists, and only for what translates."""
-    return case.error is None and golden_path(case).parent.is_dir()
+    return case.error is None and os.path.isdir(golden_path(case).parent)
 
 
 def check_golden(case: Case) -> list[str]:
     """The diff from the golden IR to today's; no lines if they are the same."""
     path = golden_path(case)
-    if not path.is_file():
+    if not os.path.isfile(path):
         return [f"{path} is missing; `ptxlate test --update` writes it"]
-    golden, today = path.read_text(encoding="utf-8", errors="replace"), _translation(case)
+    with mapped(path) as data:
+        golden = data[:].decode(errors="replace")
+    today = _translation(case)
     diff = list(
         difflib.unified_diff(golden.splitlines(), today.splitlines(), str(path), "today", lineterm="")
     )

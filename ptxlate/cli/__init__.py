@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import sys
 from importlib import import_module
 
 import click
@@ -13,7 +15,7 @@ _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 class _Commands(click.Group):
-    """Imports only the subcommand that runs."""
+    """Imports only the subcommand that runs, and turns its errors into messages."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -22,9 +24,13 @@ class _Commands(click.Group):
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> object:
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be text
         try:
             return super().invoke(ctx)
-        except PtxlateError as error:
+        except BrokenPipeError:  # click ends quietly
+            raise
+        except (PtxlateError, OSError) as error:  # such as standard output on a full disk
             click.echo(f"error: {error}", err=True)
             ctx.exit(1)
         except MemoryError:

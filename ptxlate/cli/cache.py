@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from ptxlate.build import cache
-from ptxlate.cli.shared import size_text
+from ptxlate.quantities import size_text
 
 
 @click.command("cache")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from ptxlate.build.code import link_program, merged_ir
 from ptxlate.build.files import write_output
 from ptxlate.build.jobs import Outcome
 from ptxlate.build.kernels import ASSEMBLY, IR, OBJECT, Built, Product
-from ptxlate.cli.shared import Request, counted, note, request_options, special_launch, summary
+from ptxlate.cli.shared import Request, note, request_options, special_launch, summary
 from ptxlate.errors import PtxlateError
 from ptxlate.ptx.program import OUTPUT_VARIABLE
+from ptxlate.quantities import counted
 
 _FORMS: dict[str, tuple[Product[Any], str]] = {
     "hsaco": (OBJECT, ".hsaco"),
@@ -47,7 +49,9 @@ def command(output: Path | None, emit: str, keep_going: bool, **given: Any) -> N
     request = Request(**given)
     product, suffix = _FORMS[emit]
     output = output or Path(request.files[0].stem + suffix)
-    if output.is_file() and any(file.exists() and output.samefile(file) for file in request.files):
+    if os.path.isfile(output) and any(
+        os.path.exists(file) and output.samefile(file) for file in request.files
+    ):
         raise PtxlateError(f"the output would overwrite the input {output}")
     outcome = request.make(product, "Compiling", keep_going)
     data = b""

@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from ptxlate.build.files import mapped
 from ptxlate.build.kernels import OBJECT, link
-from ptxlate.cli.shared import Request, counted, request_options, special_launch, summary
-from ptxlate.codeobject.elf import is_amdgpu
+from ptxlate.build.sources import code_object_in
+from ptxlate.cli.shared import Request, request_options, special_launch, summary
 from ptxlate.codeobject.reader import CodeObject, Kernel, read_code_object
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Parameter
-from ptxlate.ptx.names import demangle, listing, matching, nearest_first
+from ptxlate.ptx.names import demangle, matching, unknown
+from ptxlate.quantities import counted
 from ptxlate.targets import find_target
 
 _WARPS = {"native": "one to a wave", "packed": "packed, two to a wave", "spread": "spread, one to a wave"}
@@ -29,9 +29,10 @@ def command(**given: Any) -> None:
     FILES are code objects (.hsaco), or anything that `compile` takes.
     """
     request = Request(**given)
-    if all(map(_is_code_object, request.files)):
-        for file in request.files:
-            _show_file(file, request)
+    ready = {file: data for file in request.files if (data := code_object_in(file))}
+    if ready.keys() == set(request.files):
+        for file, data in ready.items():
+            _show_file(file, data, request)
         return
     outcome = request.make(OBJECT, "Compiling", keep_going=True)
     if outcome.made:
@@ -47,24 +48,17 @@ def command(**given: Any) -> None:
         )
 
 
-def _is_code_object(file: Path) -> bool:
-    if not file.is_file():  # a pipe can be read only once
-        return False
-    with mapped(file) as data:
-        return is_amdgpu(data[:64])
-
-
-def _show_file(file: Path, request: Request) -> None:
-    with mapped(file) as data:
-        code = read_code_object(data[:])
+def _show_file(file: Path, data: bytes, request: Request) -> None:
+    try:
+        code = read_code_object(data)
+    except PtxlateError as error:
+        raise PtxlateError(f"{file}: {error}") from None
     if request.arch is not None and find_target(request.arch).name != code.arch:
         raise PtxlateError(f"{file} is for {code.arch}, not {request.arch}")
     chosen: set[str] = set()
     for pattern in request.patterns:
         if not (found := matching(code.kernels, pattern)):
-            raise PtxlateError(
-                f"no kernel {pattern!r} in {file}; it has:{listing(nearest_first(code.kernels, pattern))}"
-            )
+            raise unknown("kernel", code.kernels, pattern, str(file))
         chosen.update(found)
     _show(str(file), code, [name for name in code.kernels if name in chosen or not request.patterns])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -73,7 +74,7 @@ def _arguments(
 
 def _file(text: str) -> BufferArgument:
     kind, colon, name = text.partition(":")
-    typed = bool(colon) and not Path(text).exists()
+    typed = bool(colon) and not os.path.exists(text)
     array = load_array(Path(name if typed else text))
     element = find_element(kind) if typed else element_of(array.dtype)
     bits = element.bits_of(array)

@@ -18,6 +18,7 @@ from ptxlate.build.kernels import Product, T
 from ptxlate.build.program import Program, open_program
 from ptxlate.errors import PtxlateError, SourceError
 from ptxlate.interface import KernelInfo, Options
+from ptxlate.quantities import counted
 from ptxlate.targets import DEFAULT_ARCH, MAX_BLOCK_THREADS
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
@@ -29,6 +30,7 @@ _OPTIONS = (
     ),
     click.option(
         "--kernel",
+        "-k",
         "patterns",
         metavar="GLOB",
         multiple=True,
@@ -94,17 +96,6 @@ def request_options(command: _Command) -> _Command:
 
 def note(text: str) -> None:
     click.echo(f"note: {text}", err=True)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" + "s" * (count != 1)
-
-
-def size_text(size: int) -> str:
-    for shift, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if size >> shift:
-            return f"{size / (1 << shift):.1f} {unit}"
-    return counted(size, "byte")
 
 
 def summary(error: PtxlateError) -> str:

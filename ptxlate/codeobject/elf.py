@@ -14,8 +14,8 @@ from ptxlate.errors import PtxlateError
 
 MAGIC = b"\x7fELF"
 IDENT = MAGIC + b"\x02\x01\x01\x40"  # 64-bit, little-endian, version 1, the AMDHSA ABI
-EM_AMDGPU = 224
-ET_REL, ET_DYN = 1, 3
+EM_CUDA, EM_AMDGPU = 190, 224
+ET_DYN = 3
 CODE_OBJECT_VERSIONS = {2: 4, 3: 5, 4: 6}  # by the header's ABI version
 
 PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_PHDR = 1, 2, 4, 6
@@ -25,7 +25,7 @@ PF_X, PF_W, PF_R = 1, 2, 4
 SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS = range(1, 9)
 SHT_DYNSYM, SHT_GNU_HASH = 11, 0x6FFFFFF6
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR = 1, 2, 4
-SHN_UNDEF, SHN_ABS = 0, 0xFFF1
+SHN_UNDEF = 0
 
 STB_LOCAL, STB_GLOBAL = 0, 1
 STT_OBJECT, STT_FUNC = 1, 2
@@ -130,9 +130,13 @@ def align_up(value: int, align: int) -> int:
     return -(-value // align) * align
 
 
+def machine(data: bytes) -> int | None:
+    """The processor that an ELF file is for, given its start. None for any other file."""
+    return int.from_bytes(data[18:20], "little") if data[:4] == MAGIC else None
+
+
 def is_amdgpu(data: bytes) -> bool:
-    """Whether `data` starts as an ELF file for an AMD GPU."""
-    return data[:4] == MAGIC and data[18:20] == EM_AMDGPU.to_bytes(2, "little")
+    return machine(data) == EM_AMDGPU
 
 
 def pack_note(owner: bytes, kind: int, content: bytes) -> bytes:

@@ -63,7 +63,6 @@ class Kernel:
     code_bytes: int
     arguments: tuple[Argument, ...]  # hidden ones too
     kernarg_size: int
-    kernarg_align: int
     shared_bytes: int
     scratch_bytes: int  # for each lane
     dynamic_stack: bool  # whether it needs more scratch than that, as recursion does
@@ -222,7 +221,6 @@ class _Kernels(Mapping[str, Kernel]):
             code_bytes=code.size if code else 0,
             arguments=arguments,
             kernarg_size=size,
-            kernarg_align=field(record, ".kernarg_segment_align", int),
             shared_bytes=field(record, ".group_segment_fixed_size", int),
             scratch_bytes=field(record, ".private_segment_fixed_size", int),
             dynamic_stack=field(record, ".uses_dynamic_stack", bool, False),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from ptxlate.codeobject import elf
 from ptxlate.containers import archive, fatbin, host_elf
 from ptxlate.containers.fatbin import Buffer, Entry
 from ptxlate.errors import PtxlateError
@@ -29,7 +30,7 @@ class Contents:
 
 
 def is_container(data: Buffer) -> bool:
-    return data[:8].startswith((fatbin.MAGIC, host_elf.MAGIC, archive.MAGIC, archive.THIN_MAGIC))
+    return data[:8].startswith((fatbin.MAGIC, elf.MAGIC, archive.MAGIC, archive.THIN_MAGIC))
 
 
 def read_container(data: Buffer, origin: str) -> Contents:
@@ -70,11 +71,12 @@ def _fatbins(data: Buffer) -> Iterator[tuple[list[Entry], bool]]:
     if data[:4] == fatbin.MAGIC:
         yield from ((entries, True) for entries in fatbin.read_fatbins(data, 0, len(data)))
         return
-    if host_elf.machine(data) == host_elf.EM_CUDA:
+    machine = elf.machine(data[: elf.HEADER.size])
+    if machine == elf.EM_CUDA:
         raise PtxlateError(f"it is a cubin: only NVIDIA machine code and no PTX to translate; {_KEEP_PTX}")
-    if host_elf.machine(data) == host_elf.EM_AMDGPU:
+    if machine == elf.EM_AMDGPU:
         raise PtxlateError("it is already an AMD code object, and has no PTX to translate")
-    files = [data] if data[:4] == host_elf.MAGIC else archive.members(data)
-    for file in (file for file in files if file[:4] == host_elf.MAGIC):
+    files = [data] if data[:4] == elf.MAGIC else archive.members(data)
+    for file in (file for file in files if file[:4] == elf.MAGIC):
         for start, end, linkable in host_elf.fatbin_sections(file):
             yield from ((entries, linkable) for entries in fatbin.read_fatbins(file, start, end))

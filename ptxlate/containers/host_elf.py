@@ -8,14 +8,8 @@ from typing import IO, cast
 from ptxlate.containers.fatbin import Buffer
 from ptxlate.errors import PtxlateError
 
-MAGIC = b"\x7fELF"
-EM_CUDA, EM_AMDGPU = 190, 224
 _SECTIONS = {b".nv_fatbin": False, b"__nv_relfatbin": True}  # whether its modules link with each other
 _LONGEST_NAME = max(map(len, _SECTIONS)) + 1
-
-
-def machine(data: Buffer) -> int | None:
-    return int.from_bytes(data[18:20], "little") if data[:4] == MAGIC else None
 
 
 def fatbin_sections(data: Buffer) -> list[tuple[int, int, bool]]:

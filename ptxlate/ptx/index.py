@@ -37,6 +37,12 @@ _SPACES = (b".global", b".const", b".shared", b".local", b".reg", b".param", b".
 _TARGET_OPTIONS = (b"debug", b"texmode_unified", b"texmode_independent")
 _STARTERS = (*_LINKAGES, *_SPACES, b".entry", b".func", b".version", b".target", b".file", b".section")
 
+# What is often given in place of PTX.
+_NOT_PTX = (
+    (re.compile(rb"\A(\xff\xfe|\xfe\xff)"), "this is UTF-16 text; save the PTX as ASCII or UTF-8"),
+    (re.compile(rb"__global__\s"), "this is CUDA C++, not PTX; compile it with `nvcc -ptx` first"),
+)
+
 
 class Statement(NamedTuple):
     """Where one top-level name is declared. Offsets are in bytes."""
@@ -166,6 +172,10 @@ class _Indexer:
     # Directives
 
     def _header(self) -> None:
+        if self._token != b".version":
+            for sign, cause in _NOT_PTX:
+                if sign.search(self._text):
+                    raise self._error(cause)
         self._require(self._token == b".version", "'.version', with which PTX starts")
         at, version = self._at, _VERSION.fullmatch(self._token)
         self._require(version, "a version such as 8.0")

@@ -6,8 +6,10 @@ import fnmatch
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
+
+from ptxlate.errors import PtxlateError
 
 _RUNTIMES = (("libstdc++.so.6", "libc.so.6"), ("libc++abi.dylib", "libSystem.dylib"))
 _LONGEST = 4096
@@ -54,14 +56,36 @@ def matching(names: Iterable[str], pattern: str) -> list[str]:
     return exact or [name for name, spellings in spelled.items() if any(map(matches, spellings))]
 
 
-def listing(names: list[str]) -> str:
+def find_symbol(kind: str, symbols: Collection[str], name: str, origin: str) -> str:
+    """The one symbol that `name` is, or matches without the number of its module."""
+    if name in symbols:
+        return name
+    names = set(matching({symbol.partition(".")[0] for symbol in symbols}, name))
+    found = [symbol for symbol in symbols if symbol.partition(".")[0] in names]
+    if len(found) > 1:
+        raise ambiguous(kind, found, name, origin)
+    if not found:
+        raise unknown(kind, symbols, name, origin)
+    return found[0]
+
+
+def unknown(kind: str, names: Collection[str], name: str, origin: str) -> PtxlateError:
+    others = f"its {kind}s are:{listing(_nearest_first(names, name))}" if names else "it has none"
+    return PtxlateError(f"no {kind} {name!r} in {origin}; {others}")
+
+
+def ambiguous(kind: str, found: Sequence[str], name: str, origin: str) -> PtxlateError:
+    return PtxlateError(f"{name!r} matches {len(found)} {kind}s in {origin}:{listing(found)}")
+
+
+def listing(names: Sequence[str]) -> str:
     """A few names, one a line, for a message."""
     lines = [name if demangle(name) == name else f"{name}  ({demangle(name)})" for name in names[:_SHOWN]]
     lines += [f"and {len(names) - _SHOWN} more"] if len(names) > _SHOWN else []
     return "".join(f"\n  {line}" for line in lines)
 
 
-def nearest_first(names: Iterable[str], wanted: str) -> list[str]:
+def _nearest_first(names: Iterable[str], wanted: str) -> list[str]:
     from difflib import SequenceMatcher
 
     @cache

@@ -14,11 +14,10 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ptxlate.errors import PtxlateError
 from ptxlate.ptx.index import Statement
 from ptxlate.ptx.mentions import Mentions, mentions_in, values_in
 from ptxlate.ptx.module import Module
-from ptxlate.ptx.names import listing, matching, nearest_first
+from ptxlate.ptx.names import ambiguous, find_symbol, matching, unknown
 from ptxlate.ptx.unit import Declaration, Unit
 
 OUTPUT_VARIABLE = "__ptxlate_output"  # of builtins.ptx: where printf and assert write
@@ -73,7 +72,7 @@ class LinkedModules:
         """The symbol of the one kernel that has this mangled or demangled name."""
         found = self._matching(name)
         if len(found) > 1 and name not in found:
-            raise PtxlateError(f"{name!r} matches {len(found)} kernels in {self.origin}:{listing(found)}")
+            raise ambiguous("kernel", found, name, self.origin)
         return found[0]
 
     def extent(self, symbol: str) -> tuple[int, int]:
@@ -106,9 +105,7 @@ class LinkedModules:
             return [pattern] if "." in pattern else list(copies)
         found = [s for name in matching(self._kernel_homes, pattern) for s in self._kernels_named(name)]
         if not found:
-            names = nearest_first(self._kernel_homes, pattern)
-            others = f"its kernels are:{listing(names)}" if names else "it has none"
-            raise PtxlateError(f"no kernel {pattern!r} in {self.origin}; {others}")
+            raise unknown("kernel", self._kernel_homes, pattern, self.origin)
         return found
 
     def _kernels_named(self, name: str) -> dict[str, _Place]:
@@ -145,19 +142,7 @@ class LinkedModules:
         """The `.global` or `.const` variable that has this symbol, or this mangled or demangled name."""
         place = self._variable_with_symbol(name)
         if place is None:
-            symbols = self.variable_symbols()
-            names = set(matching({symbol.partition(".")[0] for symbol in symbols}, name))
-            found = [symbol for symbol in symbols if symbol.partition(".")[0] in names]
-            if len(found) > 1:
-                raise PtxlateError(
-                    f"{name!r} matches {len(found)} variables in {self.origin}:{listing(found)}"
-                )
-            if not found:
-                others = (
-                    f"its variables are:{listing(nearest_first(symbols, name))}" if symbols else "it has none"
-                )
-                raise PtxlateError(f"no variable {name!r} in {self.origin}; {others}")
-            return self.variable_unit(found[0])
+            return self.variable_unit(find_symbol("variable", self.variable_symbols(), name, self.origin))
         return self._unit(place, self._symbol(place))
 
     def _variable_with_symbol(self, symbol: str) -> _Place | None:

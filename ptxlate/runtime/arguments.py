@@ -12,7 +12,7 @@ import numpy as np
 
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Parameter
-from ptxlate.runtime.context import shown
+from ptxlate.quantities import counted, shown
 from ptxlate.runtime.memory import Buffer
 from ptxlate.runtime.submission import Submission, is_array
 
@@ -31,7 +31,7 @@ class Packer:
     def pack(self, values: Sequence[object], submission: Submission) -> bytes:
         if len(values) != len(self._slots):
             raise PtxlateError(
-                f"{self._kernel} takes {len(self._slots)} argument{'s' * (len(self._slots) != 1)}, "
+                f"{self._kernel} takes {counted(len(self._slots), 'argument')}, "
                 f"not {len(values)}: ({', '.join(map(str, self._slots))})"
             )
         block = 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,24 +11,6 @@ from typing import Any
 from ptxlate.errors import PtxlateError
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, Driver
 from ptxlate.runtime.output import Output
-
-
-def shown(number: float) -> str:
-    """A number for a message. Python refuses to print an integer of thousands of digits."""
-    if isinstance(number, int) and number.bit_length() > 128:
-        return f"a number of {number.bit_length()} bits"
-    return repr(number)
-
-
-def whole_number(what: str, value: Any, low: int, high: int) -> int:
-    """`value` as an int, which must lie from `low` to `high`."""
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise PtxlateError(f"{what} must be a whole number, not {value!r}") from None
-    if not low <= number <= high:
-        raise PtxlateError(f"{what} must be from {low} to {high}, not {shown(number)}")
-    return number
 
 
 class Context:

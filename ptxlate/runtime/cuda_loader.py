@@ -13,25 +13,17 @@ from ptxlate.ptx.unit import Declaration
 from ptxlate.runtime.context import Context
 from ptxlate.runtime.drivers.base import Handle, Region
 from ptxlate.runtime.drivers.cuda_library import Cuda
-from ptxlate.runtime.loaders import Function
+from ptxlate.runtime.loaders import Function, ProgramLoader
 
 _LOG_BYTES = 1 << 14
 
 
-class CudaLoader:
+class CudaLoader(ProgramLoader):
     def __init__(self, context: Context, cuda: Cuda, source: build.Source) -> None:
-        self._context = context
+        super().__init__(context, source)
         self._cuda = cuda
-        self._program = build.open_program(source)
         self._images: dict[tuple[Module, ...], Handle] = {}
         self._functions: dict[str, Function] = {}
-
-    @property
-    def kernel_names(self) -> Sequence[str]:
-        return self._program.kernel_names
-
-    def find_kernel(self, name: str) -> str:
-        return self._program.find_kernel(name)
 
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
         api, call = self._cuda.api, self._cuda.call

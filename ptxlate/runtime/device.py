@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ptxlate.codeobject.elf import is_amdgpu
+from ptxlate.build.sources import code_object_in
 from ptxlate.errors import PtxlateError
-from ptxlate.runtime.context import Context, whole_number
+from ptxlate.quantities import whole_number
+from ptxlate.runtime.context import Context
 from ptxlate.runtime.cuda_loader import CudaLoader
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, AmdDriver, Driver, Region
 from ptxlate.runtime.drivers.cuda_library import Cuda
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from ptxlate.build import Source
     from ptxlate.runtime.blas.routines import Blas
 
-_ELF_HEADER_SIZE = 64
-
 
 class Device:
     """A GPU or the emulator, from `open_device`. Several threads may use it at once."""
@@ -39,6 +37,9 @@ class Device:
         self.name = driver.name
         self.properties = driver.properties
         self.default_stream = Stream(self._context, DEFAULT_STREAM)
+
+    def __repr__(self) -> str:
+        return f"<Device {self}>"
 
     def __str__(self) -> str:
         if self.properties.emulated:
@@ -69,7 +70,7 @@ class Device:
         return Module(self._context, self._loader(source))
 
     def _loader(self, source: Any) -> Loader:
-        code = _code_object(source)
+        code = code_object_in(source)
         if isinstance(self._driver, AmdDriver):
             if code is None:
                 return TranslatingLoader(self._context, self._driver, source)
@@ -168,17 +169,3 @@ class Device:
         if region.nbytes:
             with self._driver.borrowing(submission.borrowed):
                 self._driver.memset(region, value, submission.stream)
-
-
-def _code_object(source: object) -> bytes | None:
-    """The bytes of `source` if it is an AMD code object."""
-    if isinstance(source, list | tuple) and len(source) == 1:
-        return _code_object(source[0])
-    if isinstance(source, os.PathLike) and os.path.isfile(source):  # a pipe could be read only once
-        with suppress(OSError), open(source, "rb") as file:  # the next reader reports the error
-            start = file.read(_ELF_HEADER_SIZE)
-            return start + file.read() if is_amdgpu(start) else None
-    data = getattr(source, "data", source)
-    if isinstance(data, bytes | bytearray | memoryview) and is_amdgpu(bytes(data[:_ELF_HEADER_SIZE])):
-        return bytes(data)
-    return None

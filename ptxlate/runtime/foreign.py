@@ -70,8 +70,10 @@ def from_interface(array: object, interface: dict[str, Any]) -> Exported:
     if interface.get("mask") is not None or "O" in interface["typestr"]:
         raise PtxlateError("a masked array or an array of Python objects cannot be used on a device")
     address, read_only = interface["data"]
-    itemsize = np.dtype(interface["typestr"]).itemsize
-    nbytes, c_order = _dense(interface["shape"], interface.get("strides"), itemsize)
+    element = np.dtype(interface["typestr"])
+    if not element.isnative:
+        raise PtxlateError(f"the array's type {element} is big-endian, and a device would misread it")
+    nbytes, c_order = _dense(interface["shape"], interface.get("strides"), element.itemsize)
     return Exported(address, nbytes, not read_only, c_order, array)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo
+from ptxlate.quantities import shown
 from ptxlate.targets import MAX_BLOCK_THREADS
 
 Dimensions = int | Sequence[int]
@@ -54,6 +55,6 @@ def check_amd_grid(grid: Dim3, block: Dim3) -> None:
 def check_shared(kernel: KernelInfo, dynamic: int, available: int) -> None:
     if kernel.shared_bytes + dynamic > available:
         raise PtxlateError(
-            f"{kernel.name} needs {kernel.shared_bytes} bytes of static and {dynamic} of dynamic "
+            f"{kernel.name} needs {kernel.shared_bytes} bytes of static and {shown(dynamic)} of dynamic "
             f"shared memory; this GPU has {available} for a block"
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from ptxlate import build
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Options, Parameter, Variable
-from ptxlate.ptx.names import matching
+from ptxlate.ptx.names import find_symbol
 from ptxlate.ptx.program import OUTPUT_VARIABLE
 from ptxlate.runtime import limits
 from ptxlate.runtime.context import Context
@@ -20,7 +19,8 @@ from ptxlate.runtime.drivers.base import ALIGNMENT, DEFAULT_STREAM, AmdDriver, H
 from ptxlate.runtime.memory import Allocation, upload
 from ptxlate.targets import MAX_BLOCK_THREADS, find_target
 
-_LISTED_NAMES = 5
+_CODE_OBJECT = "the code object"
+_DESCRIPTOR = ".kd"  # a kernel's descriptor is an exported object too, but no variable
 _SPECIALISED_BLOCKS = 4  # a kernel launched with more shapes of block gets one build for all the others
 
 
@@ -51,11 +51,12 @@ class CodeObjectLoader:
         contents = read_code_object(data)
         if find_target(contents.arch) != driver.target:
             raise PtxlateError(
-                f"the code object is for {contents.arch}, but {driver.name} is {driver.target.name}"
+                f"the code object is for {contents.arch}, but {driver.name} runs {driver.target.name}"
             )
         self._driver = driver
         self._kernels = contents.kernels
-        self._variables = {s.name for s in contents.symbols.values() if s.kind == "object" and s.exported}
+        objects = (s.name for s in contents.symbols.values() if s.kind == "object" and s.exported)
+        self._variables = {name for name in objects if not name.endswith(_DESCRIPTOR)}
         self._image = driver.load(data)
         context.own(self, driver.unload, self._image)
         self.kernel_names = tuple(self._kernels)
@@ -63,15 +64,7 @@ class CodeObjectLoader:
             upload(context, self.variable(OUTPUT_VARIABLE).address, context.output.descriptor())
 
     def find_kernel(self, name: str) -> str:
-        if name in self._kernels:
-            return name
-        if len(found := matching(self._kernels, name)) == 1:
-            return found[0]
-        near = difflib.get_close_matches(name, self.kernel_names, _LISTED_NAMES, cutoff=0)
-        more = ", ..." if len(self.kernel_names) > _LISTED_NAMES else ""
-        raise PtxlateError(
-            f"there is no kernel {name!r}; the code object has {', '.join(near) or 'none'}{more}"
-        )
+        return find_symbol("kernel", self.kernel_names, name, _CODE_OBJECT)
 
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
         return self._kernels[kernel].info.parameters
@@ -81,26 +74,20 @@ class CodeObjectLoader:
 
     def variable(self, name: str) -> Region:
         if name not in self._variables:
-            raise PtxlateError(f"the code object has no variable {name!r}")
+            # The linker also exports `x.7` as `x` where no other module has an `x`.
+            distinct = [
+                s for s in self._variables if "." not in s or s.partition(".")[0] not in self._variables
+            ]
+            name = find_symbol("variable", sorted(distinct), name, _CODE_OBJECT)
         return self._driver.variable(self._image, name)
 
 
-class TranslatingLoader:
-    """PTX, or a binary that holds some.
+class ProgramLoader:
+    """What loaders of PTX have in common."""
 
-    Each kernel is compiled for the block it is launched with, and linked alone. The module's
-    variables therefore live outside the code objects, which are linked against their addresses.
-    """
-
-    def __init__(self, context: Context, driver: AmdDriver, source: build.Source) -> None:
+    def __init__(self, context: Context, source: build.Source) -> None:
         self._context = context
-        self._driver = driver
         self._program = build.open_program(source)
-        self._checked: dict[str, KernelInfo] = {}
-        self._specialised: Counter[str] = Counter()
-        self._general: dict[str, Function] = {}
-        self._addresses: dict[str, int] = {}
-        self._allocations: list[Allocation] = []
 
     @property
     def kernel_names(self) -> Sequence[str]:
@@ -108,6 +95,23 @@ class TranslatingLoader:
 
     def find_kernel(self, name: str) -> str:
         return self._program.find_kernel(name)
+
+
+class TranslatingLoader(ProgramLoader):
+    """PTX, or a binary that holds some.
+
+    Each kernel is compiled for the block it is launched with, and linked alone. The module's
+    variables therefore live outside the code objects, which are linked against their addresses.
+    """
+
+    def __init__(self, context: Context, driver: AmdDriver, source: build.Source) -> None:
+        super().__init__(context, source)
+        self._driver = driver
+        self._checked: dict[str, KernelInfo] = {}
+        self._specialised: Counter[str] = Counter()
+        self._general: dict[str, Function] = {}
+        self._addresses: dict[str, int] = {}
+        self._allocations: list[Allocation] = []
 
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
         self._checked[kernel] = build.check_kernel(self._program, kernel, Options(self._driver.target))

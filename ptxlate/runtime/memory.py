@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ptxlate.errors import PtxlateError
-from ptxlate.runtime.context import Context, on_collection, whole_number
+from ptxlate.quantities import whole_number
+from ptxlate.runtime.context import Context, on_collection
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, MemoryKind, Region
 from ptxlate.runtime.streams import stream_handle
 
@@ -117,6 +118,10 @@ class Buffer:
         if not isinstance(self._holder, Allocation):
             raise PtxlateError("a module's variable is freed with its module")
         self._holder.free()
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        """Without this, NumPy would wrap the buffer as one object, and compare it unequal to anything."""
+        raise TypeError("a buffer is in a device's memory; to_numpy() copies it to the host")
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

@@ -10,12 +10,13 @@ import numpy as np
 
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3
+from ptxlate.quantities import whole_number
 from ptxlate.runtime import limits
 from ptxlate.runtime.arguments import Packer
-from ptxlate.runtime.context import Context, whole_number
+from ptxlate.runtime.context import Context
 from ptxlate.runtime.drivers.base import AmdDriver
 from ptxlate.runtime.loaders import Function, Loader
-from ptxlate.runtime.memory import MAX_BYTES, Buffer
+from ptxlate.runtime.memory import Buffer
 from ptxlate.runtime.submission import Submission
 
 if TYPE_CHECKING:
@@ -70,6 +71,9 @@ class Kernel:
         self._context = module._context
         self._on_amd = isinstance(self._context.driver, AmdDriver)
 
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name} on {self._context.driver.name}>"
+
     def launch(
         self,
         grid: limits.Dimensions,
@@ -86,7 +90,7 @@ class Kernel:
         submission = Submission(context, stream)
         grid = limits.dimensions("grid", grid, limits.MAX_GRID)
         block = limits.dimensions("block", block, limits.MAX_BLOCK)
-        shared = whole_number("the size of dynamic shared memory", shared, 0, MAX_BYTES)
+        shared = whole_number("the size of dynamic shared memory", shared, 0)
         handle, info = self._functions.get(block) or self._prepare(block)
         limits.check_shared(info, shared, driver.properties.shared_bytes)
         if info.warps == "spread":

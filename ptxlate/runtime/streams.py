@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from ptxlate.errors import PtxlateError
-from ptxlate.runtime.context import Context, whole_number
+from ptxlate.quantities import whole_number
+from ptxlate.runtime.context import Context
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, Driver, MemoryKind
 
 # In the array protocols 1 is CUDA's legacy default stream, and 2 its default stream for a thread.

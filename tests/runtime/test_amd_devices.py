@@ -8,6 +8,7 @@ from ptxlate import PtxlateError, SourceError
 from ptxlate.runtime import output
 from tests.runtime.conftest import KERNELS
 from tests.runtime.test_device import HEADER, RAMP, refused
+from tests.toolchain import samples
 
 
 def text(device, string):
@@ -25,7 +26,7 @@ def test_a_code_object_in_every_form(device, tmp_path):
     for source in (code, code.data, tmp_path / "k.hsaco"):
         device.load(source)["scale"].launch(2, 32, buffer, 2)
     assert np.array_equal(buffer.to_numpy(), 8 * RAMP)
-    with refused("no kernel 'add'; the code object has scale"):
+    with refused("no kernel 'add' in the code object; its kernels are:\n  scale"):
         device.load(code)["add"]
 
 
@@ -35,6 +36,21 @@ def test_a_code_object_has_variables_and_prints(device, capsys):
     module["say"].launch(1, 1, text(device, "hello"))
     assert module.variable("counter").view(dtype=np.int32).to_numpy().tolist() == [15]
     assert capsys.readouterr().out == "hello\n"
+
+
+def test_a_code_object_takes_the_names_that_its_source_does(device):
+    sources = [
+        samples.module(".global .u32 _ZN2ns5tableE = 7;", samples.kernel("_Z1fPi"), samples.kernel("_Z1fPf")),
+        samples.module(".global .u32 plain = 8;", samples.kernel("g")),
+    ]
+    for source in (sources, ptxlate.compile(sources, arch=device.properties.arch)):
+        loaded = device.load(source)
+        assert [loaded.variable(name).to_numpy()[0] for name in ("ns::table", "plain")] == [7, 8]
+        assert loaded["f(float*)"].name == "_Z1fPf"
+        with refused("'f' matches 2 kernels"):
+            loaded["f"]
+        with refused("no variable 'g'"):
+            loaded.variable("g")
 
 
 def test_a_code_object_for_another_gpu(device):

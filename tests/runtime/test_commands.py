@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 import ptxlate
+from ptxlate.cases.case import ScalarArgument
+from ptxlate.cases.elements import find_element
 from ptxlate.cli import main
 from ptxlate.runtime.diagnosis import diagnose
 from tests.runtime.conftest import KERNELS
@@ -82,6 +84,8 @@ def test_run_saves_arrays_with_their_shape_from_a_code_object():
         (["--grid", "1x2"], 2, "expected one to three numbers"),
         (["-a", "missing.npy"], 1, "cannot read missing.npy"),
         (["-a", "text.npy"], 1, "text.npy is no .npy file"),
+        (["-a", "x" * 300 + ":a.npy"], 1, "cannot read a.npy"),
+        (["-k", "scale", "-a", "f32[2]", "-a", "f64:1"], 1, "expected 4 bytes, but this float64 has 8"),
         ([], 1, "name one of the"),
         (["-k", "scale"], 1, "scale takes 2 arguments, not 0"),
         (["-k", "scale", "-a", "f32[1]", "-a", "1"], 1, "outside every allocation"),
@@ -123,6 +127,8 @@ def test_goldens_are_checked_and_updated_but_never_the_buffers():
         ("[3, -6]", "[3]", "must agree on its length"),
         ("[3, -6]", "[3, 1e39]", "argument 0: 1e+39 is no f32"),
         ("[3, -6]", '"gone.npy"', "cannot read tests/ptx/gone.npy"),
+        ('"f32"', '"f32"\nulp = -1', "`ulp` must be 0 or more"),
+        ('"f32"', '"f32"\nrtol = nan', "`rtol` must be 0 or more"),
         ('"f32"', '"s32"\nulp = 1', "a tolerance is for floats"),
         ("block = 2", 'block = 2\nerror = "trap"', "expected an error with 'trap', but the kernel ran"),
         ("block = 2", 'block = 3\nerror = "trap"', "expected an error with 'trap', but got"),
@@ -138,8 +144,20 @@ def test_a_case_may_expect_an_error():
     command("test")
 
 
-def test_no_cases_is_an_error():
-    assert "there is no case at" in command("test", ".", status=1).stderr
+@pytest.mark.parametrize("path", [".", "absent/..", "x" * 300], ids=len)
+def test_no_cases_is_an_error(path):
+    assert "there is no case at" in command("test", path, status=1).stderr
+
+
+def test_a_case_is_found_by_the_name_in_its_report():
+    write_case()
+    Path("tests/ptx/k.wrong.toml").write_text('ptx = "k.ptx"\n' + CASE.replace("-6", "-7"))
+    assert command("test", "tests/ptx/k.wrong", status=1).stdout.startswith("FAIL tests/ptx/k.wrong\n")
+
+
+@pytest.mark.parametrize(("name", "bits"), [("f16", 0x7C01), ("f32", 0x7F800001), ("f64", 0x7FF << 52 | 1)])
+def test_a_scalar_keeps_the_bits_of_a_signalling_nan(name, bits):
+    assert int.from_bytes(ScalarArgument(find_element(name), bits).value.tobytes(), "little") == bits
 
 
 def test_an_error_planted_in_a_recording_from_nvidia_is_caught():
@@ -167,6 +185,17 @@ def test_a_recording_stands_alone():
     assert Path("cases/a.b.toml").read_text().count("ulp = 2") == 1
     shutil.move("cases", "moved")
     command("test", "moved")
+
+
+def test_record_replaces_its_own_files_and_no_others():
+    launch = "--block", "1", "-a", "f32[]:1", "-a", "2"
+    Path("mine.ptx").write_text("precious")
+    assert "overwrite mine.ptx" in command("record", SCALE, *launch, "-o", "mine.toml", status=1).stderr
+    assert Path("mine.ptx").read_text() == "precious" and not Path("mine.toml").exists()
+    command("record", SCALE, *launch, "-o", "k.toml")
+    command("record", KERNELS, "-k", "scale", *launch, "-o", "k.toml")
+    assert Path("k.ptx").read_bytes() == KERNELS.read_bytes()
+    assert "not UTF-8" in command("record", SCALE, *launch, "-o", "caf\udce9.toml", status=1).stderr
 
 
 def test_record_needs_a_buffer():

@@ -21,6 +21,22 @@ def refused(text):
     return pytest.raises(PtxlateError, match=re.escape(text))
 
 
+def test_a_buffer_is_not_taken_for_a_host_array(device):
+    buffer = device.to_device(RAMP)
+    with pytest.raises(TypeError, match="to_numpy"):
+        np.allclose(buffer, RAMP)
+    with refused("expected an array on the host"):
+        device.to_device(buffer)
+
+
+def test_a_big_endian_array_is_refused(device, module):
+    swapped = RAMP.astype(">f4")
+    with refused("big-endian"):
+        module["scale"].launch(2, 32, swapped, 2.0)
+    with refused("big-endian"):
+        device.copy(device.empty(64, np.float32), swapped)
+
+
 def test_properties(device):
     properties = device.properties
     assert properties.wave_size in (32, 64)
@@ -225,7 +241,7 @@ def test_wrong_arguments_say_what_was_expected(module, index, value, cause):
         (1, 2.0, 0, "one to three whole numbers"),
         (1, (1, 1, 65), 0, "the block must be from"),
         (1, 65, 0, "bounded takes at most 64 threads in a block, not 65"),
-        (1, 1, -1, "dynamic shared memory must be from 0"),
+        (1, 1, -1, "dynamic shared memory must be at least 0"),
         (1, 1, 1 << 20, "1048576 of dynamic shared memory; this GPU has"),
     ],
 )

@@ -155,7 +155,7 @@ def test_failures_come_in_source_order(eager_jobs, count):
         ({"kernels": []}, "no kernels"),
         ({"kernels": 5}, "list of names"),
         ({"max_threads": 2000}, "1024"),
-        ({"jobs": 0}, "positive"),
+        ({"jobs": 0}, "jobs must be at least 1"),
         ({"source": module()}, "has no kernels"),
     ],
 )

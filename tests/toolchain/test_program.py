@@ -136,6 +136,8 @@ def test_a_wrong_name_gets_the_candidates(name, message):
         (Path(), "cannot read"),
         ([], "no source"),
         (3, "not int"),
+        (".version 8.0".encode("utf-16"), "UTF-16"),
+        ("#include <cuda.h>\n__global__ void f() {}", "nvcc -ptx"),
     ],
 )
 def test_wrong_sources(source, message):
