@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 
 from ptxlate.codegen.pipeline import CODE_GENERATION_LEVEL, LLVM_OPTIONS, optimise
 from ptxlate.errors import PtxlateError
-from ptxlate.targets import TARGETS
+from ptxlate.targets import TARGETS, find_target
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 _TRAP = re.compile(r"^ +(?:tail )?call void @llvm\.trap\(\).*", re.MULTILINE)
@@ -54,7 +54,7 @@ def _optimised(ir: str, arch: str) -> Iterator[llvm.ModuleRef]:
     # A context of its own keeps the code independent of what the process compiled before.
     with llvm.create_context() as context, _parse(ir, context) as module:
         module.data_layout = str(machine.target_data)
-        optimise(module, machine)
+        optimise(module, machine, find_target(arch))
         if "simulated_trap" in TARGETS[arch].features and "@llvm.trap(" in ir:
             with _parse(_pad_traps(str(module)), context) as padded:
                 yield padded

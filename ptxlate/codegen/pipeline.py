@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import llvmlite.binding as llvm
 
+from ptxlate.targets import Target
+
 # PTX is optimised already: higher levels take longer, and their code executes as many instructions.
 OPTIMISATION_LEVEL = 1
 CODE_GENERATION_LEVEL = 2
@@ -22,13 +24,16 @@ LLVM_OPTIONS = (
 # The SLP vectoriser would move float arithmetic across a switch of the rounding or flushing mode. It also
 # sinks the scaling of MFMA results below all the products, so that the results spill.
 _RULE_OUT_SLP = ("llvm.amdgcn.s.setreg", "llvm.amdgcn.mfma")
+# In blocks so long that they are cut into regions, CDNA's packed f32 costs more moves than it saves.
+_RULE_OUT_SLP_ON_CDNA = (*_RULE_OUT_SLP, "llvm.amdgcn.sched.barrier")
 
 
-def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
+def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine, target: Target) -> None:
     """LLVM's standard pipeline, to which the target machine adds the AMDGPU passes."""
     switches_mode = any(function.name == "llvm.amdgcn.s.setreg" for function in module.functions)
+    rule_out_slp = _RULE_OUT_SLP_ON_CDNA if target.family.startswith("CDNA") else _RULE_OUT_SLP
     with llvm.create_pipeline_tuning_options(speed_level=OPTIMISATION_LEVEL) as tuning:
-        tuning.slp_vectorization = not any(f.name.startswith(_RULE_OUT_SLP) for f in module.functions)
+        tuning.slp_vectorization = not any(f.name.startswith(rule_out_slp) for f in module.functions)
         tuning.loop_vectorization = False
         tuning.loop_interleaving = False
         with llvm.create_pass_builder(machine, tuning) as builder:

@@ -228,6 +228,13 @@ def test_only_a_small_kernel_on_cdna_is_scheduled_for_latency(length, expected):
     assert "max-ilp" not in lowered(body).ir
 
 
+@pytest.mark.parametrize(("rounds", "packed"), [(4, True), (400, False)])
+def test_cdna_packs_f32_only_in_short_blocks(rounds, packed):
+    step = "fma.rn.f32 %f0, %f0, %f0, %f0; fma.rn.f32 %f1, %f1, %f1, %f1;"
+    body = "ld.global.v2.f32 {%f0, %f1}, [%at];" + step * rounds + "st.global.v2.f32 [%at], {%f0, %f1};"
+    assert bool(mnemonics(body, "gfx942", "v_pk_fma_f32")) == packed
+
+
 def test_a_guard_is_a_select():
     lines = listing(
         f"{LOAD} mov.b32 %r0, %r1; setp.lt.s32 %p0, %r2, %r3; @%p0 add.s32 %r0, %r1, %r4; {STORE}"
