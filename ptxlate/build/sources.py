@@ -13,7 +13,7 @@ from ptxlate.build import cache
 from ptxlate.build.files import mapped
 from ptxlate.codeobject.elf import HEADER, is_amdgpu
 from ptxlate.containers import Embedded, is_container, read_container
-from ptxlate.containers.fatbin import Buffer, Entry
+from ptxlate.containers.fatbin import Entry, FileData
 from ptxlate.errors import PtxlateError
 from ptxlate.limits import MAX_MODULE_BYTES
 from ptxlate.ptx.index import NEWEST_MAJOR_VERSION, Index, Statement, glance_at_kernels, index_module
@@ -90,7 +90,7 @@ def code_object_in(source: object) -> bytes | None:
     return None
 
 
-def _read(data: Buffer, origin: str) -> Input:
+def _read(data: FileData, origin: str) -> Input:
     if is_container(data):
         contents = read_container(data, origin)
         return Input(origin, [_best_version(module) for module in contents.modules], contents.without_ptx)

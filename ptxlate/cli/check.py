@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ptxlate.build.kernels import INFO
-from ptxlate.cli.shared import Request, ranked_causes, request_options, summary
+from ptxlate.cli.compiling import Request, ranked_causes, request_options, summary
 from ptxlate.quantities import counted
 
 JSON_VERSION = 1

@@ -10,7 +10,7 @@ import click
 
 from ptxlate.build.kernels import OBJECT, link
 from ptxlate.build.sources import code_object_in
-from ptxlate.cli.shared import Request, request_options, special_launch, summary
+from ptxlate.cli.compiling import Request, request_options, special_launch, summary
 from ptxlate.codeobject.reader import CodeObject, Kernel, read_code_object
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Parameter

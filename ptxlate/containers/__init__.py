@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from ptxlate.codeobject import elf
 from ptxlate.containers import archive, fatbin, host_elf
-from ptxlate.containers.fatbin import Buffer, Entry
+from ptxlate.containers.fatbin import Entry, FileData
 from ptxlate.errors import PtxlateError
 from ptxlate.limits import MAX_MODULES, MAX_PROGRAM_BYTES
 
@@ -29,18 +29,18 @@ class Contents:
     without_ptx: int  # modules that are there as machine code alone
 
 
-def is_container(data: Buffer) -> bool:
+def is_container(data: FileData) -> bool:
     return data[:8].startswith((fatbin.MAGIC, elf.MAGIC, archive.MAGIC, archive.THIN_MAGIC))
 
 
-def read_container(data: Buffer, origin: str) -> Contents:
+def read_container(data: FileData, origin: str) -> Contents:
     try:
         return _contents(data, PurePath(origin).stem)
     except PtxlateError as error:
         raise PtxlateError(f"{origin}: {error}") from None
 
 
-def _contents(data: Buffer, stem: str) -> Contents:
+def _contents(data: FileData, stem: str) -> Contents:
     modules: list[Embedded] = []
     bare: list[list[Entry]] = []
     count = size = 0
@@ -67,7 +67,7 @@ def _contents(data: Buffer, stem: str) -> Contents:
     return Contents(modules, max(len(bare) - repeats, 0))
 
 
-def _fatbins(data: Buffer) -> Iterator[tuple[list[Entry], bool]]:
+def _fatbins(data: FileData) -> Iterator[tuple[list[Entry], bool]]:
     if data[:4] == fatbin.MAGIC:
         yield from ((entries, True) for entries in fatbin.read_fatbins(data, 0, len(data)))
         return

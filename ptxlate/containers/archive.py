@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from struct import Struct
 
-from ptxlate.containers.fatbin import Buffer
+from ptxlate.containers.fatbin import FileData
 from ptxlate.errors import PtxlateError
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
@@ -13,7 +13,7 @@ _MEMBER = Struct("16s32x10s2s")  # name, size, end mark
 _NAME_IN_DATA = b"#1/"  # BSD's long names: this, then the length of the name that starts the data
 
 
-def members(data: Buffer) -> Iterator[bytes]:
+def members(data: FileData) -> Iterator[bytes]:
     if data[: len(MAGIC)] == THIN_MAGIC:
         raise PtxlateError("a thin archive holds no code; pass its object files instead")
     at = len(MAGIC)

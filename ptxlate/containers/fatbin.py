@@ -11,7 +11,7 @@ from struct import Struct
 from ptxlate.errors import PtxlateError
 from ptxlate.limits import MAX_MODULE_BYTES, MAX_MODULES
 
-Buffer = bytes | mmap
+FileData = bytes | mmap
 
 MAGIC = (0xBA55ED50).to_bytes(4, "little")
 _HEADER = Struct("<4s2xHQ")  # magic, header size, size of the entries
@@ -52,7 +52,7 @@ class Entry:
         return text.rstrip(b"\0")
 
 
-def read_fatbins(data: Buffer, at: int, end: int) -> Iterator[list[Entry]]:
+def read_fatbins(data: FileData, at: int, end: int) -> Iterator[list[Entry]]:
     """The entries of each fatbin from `at` to `end`."""
     while (padding := _PADDING.match(data, at, end)) and (at := padding.end()) < end:
         if at + _HEADER.size > end:
@@ -66,7 +66,7 @@ def read_fatbins(data: Buffer, at: int, end: int) -> Iterator[list[Entry]]:
         at += header_size + size
 
 
-def _entries(data: Buffer, at: int, end: int) -> list[Entry]:
+def _entries(data: FileData, at: int, end: int) -> list[Entry]:
     entries: list[Entry] = []
     while at < end:
         if at + _ENTRY.size > end:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from io import BytesIO
 from typing import IO, cast
 
-from ptxlate.containers.fatbin import Buffer
+from ptxlate.containers.fatbin import FileData
 from ptxlate.errors import PtxlateError
 
 _SECTIONS = {b".nv_fatbin": False, b"__nv_relfatbin": True}  # whether its modules link with each other
 _LONGEST_NAME = max(map(len, _SECTIONS)) + 1
 
 
-def fatbin_sections(data: Buffer) -> list[tuple[int, int, bool]]:
+def fatbin_sections(data: FileData) -> list[tuple[int, int, bool]]:
     """The start and the end of each, and whether it holds separately compiled code."""
     from elftools.common.exceptions import ELFError
     from elftools.construct import ConstructError
