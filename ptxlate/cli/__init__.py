@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -32,6 +33,7 @@ class _Commands(click.Group):
             raise
         except (PtxlateError, OSError) as error:  # such as standard output on a full disk
             click.echo(f"error: {error}", err=True)
+            _drop_unwritable_output()
             ctx.exit(1)
         except MemoryError:
             click.echo("error: out of memory", err=True)
@@ -39,6 +41,15 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(_INTERRUPTED)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again as it exits, and end with a second message and another status."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        with suppress(OSError):
+            sys.stdout.close()
 
 
 @click.group(

@@ -47,7 +47,10 @@ def test_a_damaged_code_object_is_named(command):
     assert command("inspect", "whole.hsaco", "cut.hsaco").stderr.startswith("error: cut.hsaco: damaged")
 
 
-def test_standard_output_that_takes_nothing():
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_standard_output_that_takes_nothing(monkeypatch, unbuffered):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+
     def ending(descriptor):
         with open(descriptor, "wb") as output:
             words = [sys.executable, "-m", "ptxlate", "cache"]
