@@ -11,7 +11,8 @@ from ptxlate.lower.abi import function_address
 from ptxlate.lower.ir import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Builder, Value, const, quoted
 from ptxlate.lower.op import Op
 from ptxlate.ptx import model
-from ptxlate.ptx.model import Operand, Register, Symbol
+from ptxlate.ptx.model import Operand, Register, Symbol, constant_of
+from ptxlate.ptx.tree import Integer
 from ptxlate.ptx.types import TYPES, Type
 
 POINTERS = {
@@ -114,6 +115,41 @@ def _widen(op: Op, register: Register, low: Value, space: str) -> Value:
     return b.offset(near, b.resize(b.sub(low, b.bitcast(near, "i32")), 64, signed=True))
 
 
+def _terms(writer: model.Instruction | None) -> list[Operand] | None:
+    """The operands that a 64-bit result may take an address from; None if it can be from anywhere."""
+    if writer is None or len(writer.writes) != 1 or len(writer.operands) < 2:
+        return None
+    sources = writer.operands[1:]
+    match writer.keyword:
+        case "ld":
+            from_host = any(isinstance(s, Symbol) and s.space == "kernarg" for s in writer.reads())
+            return [] if from_host else None
+        case "mul":
+            return []
+        case "mad":
+            return list(sources[2:])
+        case "shl" | "cvt" if constant_of(sources[-1]) != 32:  # an index, not half of an address
+            return list(sources[:1])
+        case "add" | "sub" | "mov" | "selp":
+            return list(sources[:2])
+    return None
+
+
+def _comes_from_host(op: Op, address: Register) -> bool:
+    """Whether an address is only the kernel's parameters plus offsets, and so leads to global memory."""
+    known, seen, pending = op.function.host_addresses, {address}, [address]
+    while pending:
+        for writer in pending.pop().writers:
+            terms = _terms(writer)
+            if terms is None or not all(isinstance(term, Register | Integer) for term in terms):
+                return False
+            wide = {t for t in terms if isinstance(t, Register) and t.type.bits == 64} - seen - known
+            seen |= wide
+            pending += wide
+    known |= seen
+    return True
+
+
 def pointer_to(op: Op, operand: Operand, word: str) -> Value:
     """Where the operand `[base+offset]` leads, in the state space that the modifier `word` names."""
     if not isinstance(operand, model.Address | model.Element):
@@ -138,5 +174,7 @@ def pointer_to(op: Op, operand: Operand, word: str) -> Value:
         space = "kernarg" if of_kernel and word != "param::func" else "param"
     if base.type.bits < 64 and POINTERS[space] not in (SHARED, LOCAL):
         value = _widen(op, base, b.resize(b.as_integer(value), 32), space)
+    if space == "generic" and op.kernel.generic_pointer == GENERIC and _comes_from_host(op, base):
+        space = "global"
     pointer = generic_pointer(op, value) if space == "generic" else convert(b, value, POINTERS[space])
     return b.offset(pointer, operand.offset)

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from ptxlate.limits import MAX_LOCAL_BYTES
 from ptxlate.lower import abi
-from ptxlate.lower.barriers import Barriers
 from ptxlate.lower.flatten import Flattening
 from ptxlate.lower.ir import CONSTANT, FALSE, LOCAL, Builder, Cell, Value, vector_of
 from ptxlate.lower.kernel import Kernel
@@ -15,7 +14,8 @@ from ptxlate.lower.matrix.state import Matrices
 from ptxlate.lower.op import Op
 from ptxlate.lower.registers import Registers
 from ptxlate.lower.rule import find_form
-from ptxlate.lower.warp import Warp
+from ptxlate.lower.warps.barriers import Barriers
+from ptxlate.lower.warps.warp import Warp
 from ptxlate.ptx import model
 from ptxlate.ptx.model import Block, Formal, Instruction, Register, Symbol
 from ptxlate.ptx.types import PRED
@@ -52,6 +52,7 @@ class FunctionLowering:
         self.labels = {block: b.name(block.name) for block in source.blocks}
         self.arguments: dict[Formal, Value] = {}  # a kernel's scalars; where large `.reg` results go
         self.frame: dict[Symbol, Value] = {}  # the addresses of `.local` and `.param` variables
+        self.host_addresses: set[Register] = set()  # those known to lead to global memory
         self.exited: Cell | None = None  # whether a device function's thread is to end
         self._parameters: list[str] = []
         self._bodies: dict[Block, list[str]] = {}

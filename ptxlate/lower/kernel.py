@@ -6,16 +6,16 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from ptxlate.interface import Dim3, KernelInfo, Options
-from ptxlate.lower.barriers import BarrierPlan
 from ptxlate.lower.callgraph import CallGraph
-from ptxlate.lower.convergence import shape_loops
-from ptxlate.lower.float_mode import FloatPlan
-from ptxlate.lower.influence import origins
+from ptxlate.lower.floating.mode import FloatPlan
 from ptxlate.lower.ir import GENERIC, GLOBAL, Builder, Value, quoted
 from ptxlate.lower.matrix.plan import plan_matrices
-from ptxlate.lower.packing import choose_layout
 from ptxlate.lower.rule import Form, find_form
 from ptxlate.lower.special import GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES
+from ptxlate.lower.warps.barriers import BarrierPlan
+from ptxlate.lower.warps.convergence import shape_control_flow
+from ptxlate.lower.warps.influence import origins
+from ptxlate.lower.warps.packing import choose_layout
 from ptxlate.ptx.model import Function, Instruction, Operand, Register, Symbol
 from ptxlate.ptx.resolve import Resolver
 from ptxlate.ptx.signature import aligned, place_parameters
@@ -45,7 +45,7 @@ class Kernel:
         self.source = self.graph.kernel
         if not self.source.blocks:
             raise self.error("this kernel is declared, but no module that was given defines it")
-        shape_loops(self.graph)
+        shape_control_flow(self.graph)
         self.uses: dict[Form, list[tuple[Function, Instruction]]] = {}
         for function in self.graph.functions:
             for instruction in function.instructions():

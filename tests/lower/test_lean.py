@@ -258,6 +258,7 @@ def test_ftz_throughout_is_the_mode_of_the_kernel(arch):
     [
         "ld.u32 %r0, [%at]; st.u32 [%at+8], %r0;",
         "cvta.shared.u64 %d0, s; mad.wide.u32 %d1, %t, 4, %d0; ld.u32 %r0, [%d1];" + STORE,
+        "cvta.shared.u64 %d0, s; ld.u32 %r0, [%d0]; st.u32 [%at+8], %r0;",
     ],
 )
 def test_a_generic_address_of_a_known_space_is_no_flat_access(arch, body):

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ptxlate.lower.ir import FALSE, Value
-from ptxlate.lower.lanes import ROW_SHL, ROW_SHR, exchange
 from ptxlate.lower.op import Op
+from ptxlate.lower.warps.patterns import ROW_SHL, ROW_SHR, exchange
 
 Bit = str | None  # None: the same data either way
 Place = frozenset[str]  # the bits that are set in a register's number

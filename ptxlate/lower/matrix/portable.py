@@ -14,7 +14,7 @@ from ptxlate.lower.matrix import elements
 from ptxlate.lower.matrix.hardware import SMALL_FLOATS
 from ptxlate.lower.matrix.shapes import QUAD, Shape
 from ptxlate.lower.op import Op
-from ptxlate.lower.warp import Warp
+from ptxlate.lower.warps.warp import Warp
 
 _MOST_INLINED = 16  # products of one form in a kernel
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from ptxlate.lower import floats, rounding
-from ptxlate.lower.float_mode import may_be_subnormal
-from ptxlate.lower.floats import BF16, NORMAL, SUBNORMAL
+from ptxlate.lower.floating import floats, rounding
+from ptxlate.lower.floating.floats import BF16, NORMAL, SUBNORMAL
+from ptxlate.lower.floating.mode import may_be_subnormal
 from ptxlate.lower.ir import Builder, Value, real
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.barriers import COUNT, number_and_count
 from ptxlate.lower.ir import Builder, Value
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import Trait, rule
+from ptxlate.lower.warps.barriers import COUNT, number_and_count
 from ptxlate.ptx.model import Operand
 from ptxlate.ptx.types import PRED, U32
 from ptxlate.targets import WARP_SIZE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.floats import fence
+from ptxlate.lower.floating.floats import fence
 from ptxlate.lower.ir import Builder, Value
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import Trait, rule

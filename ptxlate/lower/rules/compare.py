@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ptxlate.lower import floats
-from ptxlate.lower.floats import FORMATS
+from ptxlate.lower.floating import floats
+from ptxlate.lower.floating.floats import FORMATS
 from ptxlate.lower.ir import Builder, Value, const, splat
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ptxlate.lower import floats, rounding
-from ptxlate.lower.float_mode import is_opaque
-from ptxlate.lower.floats import FORMATS, ROUNDINGS
+from ptxlate.lower.floating import floats, rounding
+from ptxlate.lower.floating.floats import FORMATS, ROUNDINGS
+from ptxlate.lower.floating.mode import is_opaque
 from ptxlate.lower.ir import SHARED, Builder, Value
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import refuse, rule

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import TypeVar
 
-from ptxlate.lower import floats, rounding
-from ptxlate.lower.floats import BF16, FORMATS, INFINITE, NAN, NORMAL, ROUNDINGS, SUBNORMAL, ZERO
+from ptxlate.lower.floating import floats, rounding
+from ptxlate.lower.floating.floats import BF16, FORMATS, INFINITE, NAN, NORMAL, ROUNDINGS, SUBNORMAL, ZERO
 from ptxlate.lower.ir import Builder, Value, real, splat
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule

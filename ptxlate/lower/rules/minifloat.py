@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ptxlate.lower import floats
-from ptxlate.lower.floats import FORMATS, Format
+from ptxlate.lower.floating import floats
+from ptxlate.lower.floating.floats import FORMATS, Format
 from ptxlate.lower.ir import FALSE, Builder, Value, const, real, splat
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import rule

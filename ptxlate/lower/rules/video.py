@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from ptxlate.lower.floating.rounding import clamp_integer
 from ptxlate.lower.ir import FALSE, Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rounding import clamp_integer
 from ptxlate.lower.rule import rule
 from ptxlate.ptx import model
 from ptxlate.ptx.model import Operand

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from functools import cache
 
 from ptxlate.lower.ir import Builder, Cell, Value, const, i32
-from ptxlate.lower.lanes import exchange, rotate
 from ptxlate.lower.op import Op
 from ptxlate.lower.rule import Trait, rule
+from ptxlate.lower.warps.patterns import exchange, rotate
 
 _ACROSS = Trait.EFFECT | Trait.VARYING
 _MODES = "up down bfly idx"

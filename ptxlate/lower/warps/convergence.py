@@ -12,9 +12,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ptxlate.lower.callgraph import CallGraph
-from ptxlate.lower.leaving import order_leaving
-from ptxlate.lower.locks import shape_locks
-from ptxlate.lower.twins import join_twins
+from ptxlate.lower.warps.leaving import order_leaving
+from ptxlate.lower.warps.locks import shape_locks
+from ptxlate.lower.warps.twins import join_twins
 from ptxlate.ptx.flow import link, natural_loop, redirect
 from ptxlate.ptx.model import Block, Function, Instruction, constant_of
 
@@ -39,7 +39,8 @@ def _meetings(graph: CallGraph) -> list[tuple[Function, Instruction]]:
     return [(f, i) for f in graph.functions for i in f.instructions() if _meets(i.opcode)]
 
 
-def shape_loops(graph: CallGraph) -> None:
+def shape_control_flow(graph: CallGraph) -> None:
+    """Loops come last, as the other steps add some."""
     meetings = _meetings(graph)
     some = graph.with_calls(meetings)
     count = len(some)

@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ptxlate.lower import special
-from ptxlate.lower.funnel import Funnel
 from ptxlate.lower.rule import Trait, find_form
+from ptxlate.lower.warps.funnel import Funnel
 from ptxlate.ptx.flow import link, reachable, split
 from ptxlate.ptx.model import (
     Block,

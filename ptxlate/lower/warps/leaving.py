@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from ptxlate.lower.callgraph import CallGraph
-from ptxlate.lower.funnel import Funnel, Stops
 from ptxlate.lower.rule import Trait, find_form
+from ptxlate.lower.warps.funnel import Funnel, Stops
 from ptxlate.ptx.flow import reachable
 from ptxlate.ptx.model import Block, Instruction
 

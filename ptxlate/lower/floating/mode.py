@@ -14,8 +14,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ptxlate.lower import floats
-from ptxlate.lower.floats import BF16, DIRECTED
+from ptxlate.lower.floating import floats
+from ptxlate.lower.floating.floats import BF16, DIRECTED
 from ptxlate.lower.ir import Builder, Value, i32, lanes_of
 from ptxlate.lower.rule import Form, find_form
 from ptxlate.ptx import model

@@ -6,8 +6,8 @@ rounded again to a shorter format without the error of rounding twice.
 
 from __future__ import annotations
 
-from ptxlate.lower import floats
-from ptxlate.lower.floats import NORMAL, SUBNORMAL
+from ptxlate.lower.floating import floats
+from ptxlate.lower.floating.floats import NORMAL, SUBNORMAL
 from ptxlate.lower.ir import FALSE, Builder, Value, const, i32, splat
 
 _CANONICAL_NAN = 0x7FFFFFFF

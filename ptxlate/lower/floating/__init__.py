@@ -1,0 +1,1 @@
+"""What the floating-point rules share: formats, rounding and the mode register."""
