@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import re
 import resource
 import subprocess
 import sys
@@ -153,7 +154,8 @@ def modules(library: Path, numbers: tuple[int, ...], arch: str, ptxas: str) -> N
             two = run_compile(path, other, "--arch", arch, "-j", 2)
             if Path(folder, "out").read_bytes() != Path(other, "out").read_bytes():
                 raise click.ClickException(f"one job and two gave different code for {module.origin}")
-            nvidia = run(ptxas, f"-arch=sm_{module.index.header.sm}", path, "-o", f"{folder}/cubin")
+            sm = re.search(rb"\.target\s+(sm_\w+)", module.text)[1].decode()
+            nvidia = run(ptxas, f"-arch={sm}", path, "-o", f"{folder}/cubin")
         llvm = sum(record["llvm"] for record in records)
         print(f"{module.origin}: {totals(records)}")
         print(f"  the command: CPU {one.cpu:.1f} s = {one.cpu / llvm:.2f} x LLVM; ptxas {nvidia.cpu:.1f} s")
