@@ -156,6 +156,10 @@ class Block:
     def dominates(self, other: Block) -> bool:
         return self.span[0] <= other.span[0] <= self.span[1] and other.order >= 0
 
+    def latches(self) -> list[Block]:
+        """The blocks that lead back to it, if it is the head of a loop."""
+        return list(filter(self.dominates, self.predecessors))
+
 
 Operand: TypeAlias = (
     Register

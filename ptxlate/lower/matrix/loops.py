@@ -32,7 +32,7 @@ class _Loop:
 def _loops(function: Function, whole: set[Block]) -> Iterator[_Loop]:
     """Those that qualify, outer ones first."""
     for header in list(function.blocks):
-        latches = [block for block in header.predecessors if header.dominates(block)]
+        latches = header.latches()
         inside = natural_loop(header, latches) if latches else set()
         exits = [(block, after) for block in inside for after in block.successors if after not in inside]
         if len(exits) != 1 or exits[0][1] is function.exit:

@@ -64,7 +64,7 @@ class _Shaping:
 
     def run(self) -> None:
         blocks = self._function.blocks if self._meeting else []
-        loops = {head: found for head in blocks if (found := list(filter(head.dominates, head.predecessors)))}
+        loops = {head: found for head in blocks if (found := head.latches())}
         for head, latches in loops.items():
             inside = natural_loop(head, latches)
             if not inside.isdisjoint(self._meeting):

@@ -20,10 +20,6 @@ def _swaps(instruction: Instruction) -> bool:
     return opcode.startswith("atom") and (".cas" in opcode or ".exch" in opcode)
 
 
-def _latches(head: Block) -> list[Block]:
-    return list(filter(head.dominates, head.predecessors))
-
-
 def _is_invariant(operand: Operand, loop: set[Instruction]) -> bool:
     def sources(value: Operand) -> list[Operand]:
         writers = value.writers if isinstance(value, Register) else []
@@ -60,13 +56,13 @@ class _Locks:
             self._stops.isolate()
         for head, swap in reversed(locks.items()):
             start = self._first_try(head)
-            latches, region = _latches(head), self._stops.region(start)
+            latches, region = head.latches(), self._stops.region(start)
             if latches and region > natural_loop(head, latches):
                 self._draw_in(start, head, region, swap)
 
     def _examine(self, head: Block) -> Instruction | None:
         """The instruction by which the loop at `head`, if there is one, takes a lock."""
-        latches = _latches(head)
+        latches = head.latches()
         inside = natural_loop(head, latches) if latches else set()
         swaps = [
             i
@@ -94,7 +90,7 @@ class _Locks:
     def _draw_in(self, start: Block, head: Block, region: set[Block], swap: Instruction) -> None:
         funnel = Funnel(self._function, head.name, swap.statement)
         top, end = funnel.junction(), funnel.junction()
-        funnel.detour(_latches(head), head, end, _RETRY)
+        funnel.detour(head.latches(), head, end, _RETRY)
         funnel.detour(list(start.predecessors), start, top, _FIRST_TRY)
         funnel.fan_out(top, [head, start])
         funnel.close(region, end, [top])
