@@ -29,13 +29,14 @@ class Target:
 #   dpp_xor      DPP row_xmask and row_share, and v_permlanex16
 #   fp8_fnuz     conversions and matrix cores for the FNUZ kind of FP8
 #   fp8_ocp      the same for the OCP kind, which is PTX's
+#   packed_f32   v_pk_add_f32, v_pk_mul_f32 and v_pk_fma_f32
 #   realtime_message  the constant-rate clock is read with s_sendmsg_rtn, not s_memrealtime
 #   simulated_trap  s_trap may do nothing, so LLVM follows it with an interrupt and a halt
 _RDNA2 = frozenset({"dot4_signed", "dpp_xor"})
 _RDNA3 = frozenset({"dot4_mixed", "dpp_xor", "realtime_message"})
 _NAVI3 = _RDNA3 | {"simulated_trap"}
 _RDNA4 = _RDNA3 | {"fp8_ocp"}
-_CDNA2 = frozenset({"dot4_signed"})
+_CDNA2 = frozenset({"dot4_signed", "packed_f32"})
 _CDNA3 = _CDNA2 | {"fp8_fnuz"}
 _CDNA4 = _CDNA2 | {"bf16_convert", "fp8_ocp"}
 _KIB = 1024

@@ -25,13 +25,13 @@ LLVM_OPTIONS = (
 # sinks the scaling of MFMA results below all the products, so that the results spill.
 _RULE_OUT_SLP = ("llvm.amdgcn.s.setreg", "llvm.amdgcn.mfma")
 # In blocks so long that they are cut into regions, CDNA's packed f32 costs more moves than it saves.
-_RULE_OUT_SLP_ON_CDNA = (*_RULE_OUT_SLP, "llvm.amdgcn.sched.barrier")
+_RULE_OUT_PACKED_F32 = (*_RULE_OUT_SLP, "llvm.amdgcn.sched.barrier")
 
 
 def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine, target: Target) -> None:
     """LLVM's standard pipeline, to which the target machine adds the AMDGPU passes."""
     switches_mode = any(function.name == "llvm.amdgcn.s.setreg" for function in module.functions)
-    rule_out_slp = _RULE_OUT_SLP_ON_CDNA if target.family.startswith("CDNA") else _RULE_OUT_SLP
+    rule_out_slp = _RULE_OUT_PACKED_F32 if "packed_f32" in target.features else _RULE_OUT_SLP
     with llvm.create_pipeline_tuning_options(speed_level=OPTIMISATION_LEVEL) as tuning:
         tuning.slp_vectorization = not any(f.name.startswith(rule_out_slp) for f in module.functions)
         tuning.loop_vectorization = False
