@@ -22,9 +22,9 @@ from typing import Any, NamedTuple
 import click
 
 from ptxlate import PtxlateError, SourceError
-from ptxlate.build import Built, Program, link, open_program
 from ptxlate.codegen.worker import borrow_worker, peak_memory
 from ptxlate.codeobject.reader import read_code_object
+from ptxlate.compiler import Built, Program, link, open_program
 from ptxlate.interface import Options
 from ptxlate.ptx.unit import Unit
 from ptxlate.targets import DEFAULT_ARCH, find_target

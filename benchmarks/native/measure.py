@@ -13,7 +13,7 @@ import numpy as np
 
 import ptxlate
 from benchmarks.native.scratch import remembered
-from ptxlate import build
+from ptxlate import compiler
 from ptxlate.codeobject.reader import Kernel, read_code_object
 from ptxlate.emulator import Counts
 from ptxlate.interface import Dim3, Options
@@ -52,13 +52,13 @@ class Run(NamedTuple):
     buffers: Buffers
 
 
-open_program = cache(build.open_program)
+open_program = cache(compiler.open_program)
 
 
 def translate(source: Path, kernel: str, arch: str, block: Dim3 | None) -> bytes:
     """As the runtime builds a kernel for a launch, or without `block` as `ptxlate compile` does."""
     options = Options(find_target(arch), block=block)
-    return build.link([build.build_kernel(open_program(source), kernel, options)])
+    return compiler.link([compiler.build_kernel(open_program(source), kernel, options)])
 
 
 def run(job: Job, code: bytes, launch: Launch, arch: str) -> Run:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxlate.build.files import write_output
 from ptxlate.cases.elements import Bits, Element
+from ptxlate.compiler.files import write_output
 from ptxlate.errors import PtxlateError
 from ptxlate.ptx.names import listing
 

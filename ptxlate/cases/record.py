@@ -10,11 +10,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ptxlate.build import open_program
-from ptxlate.build.files import mapped
 from ptxlate.cases.case import BufferArgument, Launch, ScalarArgument, Tolerance, save_array, write_file
 from ptxlate.cases.elements import Bits, Element
 from ptxlate.cases.reader import VERSION
+from ptxlate.compiler import open_program
+from ptxlate.compiler.files import mapped
 from ptxlate.errors import PtxlateError
 
 if TYPE_CHECKING:

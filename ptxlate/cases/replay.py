@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ptxlate
-from ptxlate.build.files import mapped
 from ptxlate.cases.case import BufferArgument, Case, write_file
 from ptxlate.cases.compare import differences
+from ptxlate.compiler.files import mapped
 from ptxlate.errors import PtxlateError, SourceError
 
 if TYPE_CHECKING:

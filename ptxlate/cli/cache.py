@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from ptxlate.build import cache
+from ptxlate.compiler import cache
 from ptxlate.quantities import size_text
 
 

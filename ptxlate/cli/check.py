@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from ptxlate.build.kernels import INFO
 from ptxlate.cli.compiling import Request, ranked_causes, request_options, summary
+from ptxlate.compiler.kernels import INFO
 from ptxlate.quantities import counted
 
 JSON_VERSION = 1

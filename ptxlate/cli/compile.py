@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from ptxlate.build.code import link_program, merged_ir
-from ptxlate.build.files import write_output
-from ptxlate.build.jobs import Outcome
-from ptxlate.build.kernels import ASSEMBLY, IR, OBJECT, Built, Product
 from ptxlate.cli.compiling import Request, note, request_options, special_launch, summary
+from ptxlate.compiler.code import link_program, merged_ir
+from ptxlate.compiler.files import write_output
+from ptxlate.compiler.jobs import Outcome
+from ptxlate.compiler.kernels import ASSEMBLY, IR, OBJECT, Built, Product
 from ptxlate.errors import PtxlateError
 from ptxlate.ptx.program import OUTPUT_VARIABLE
 from ptxlate.quantities import counted

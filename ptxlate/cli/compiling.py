@@ -12,10 +12,10 @@ from typing import TypeVar
 
 import click
 
-from ptxlate.build.code import chosen_kernels, installed_arch, options_for
-from ptxlate.build.jobs import Outcome, Schedule, make_all
-from ptxlate.build.kernels import Product, T
-from ptxlate.build.program import Program, open_program
+from ptxlate.compiler.code import chosen_kernels, installed_arch, options_for
+from ptxlate.compiler.jobs import Outcome, Schedule, make_all
+from ptxlate.compiler.kernels import Product, T
+from ptxlate.compiler.program import Program, open_program
 from ptxlate.errors import PtxlateError, SourceError
 from ptxlate.interface import KernelInfo, Options
 from ptxlate.quantities import counted

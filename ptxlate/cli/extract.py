@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from ptxlate.build.files import mapped, write_output
+from ptxlate.compiler.files import mapped, write_output
 from ptxlate.containers import is_container, read_container
 from ptxlate.containers.fatbin import Entry
 from ptxlate.errors import PtxlateError

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from ptxlate.build.kernels import OBJECT, link
-from ptxlate.build.sources import code_object_in
 from ptxlate.cli.compiling import Request, request_options, special_launch, summary
 from ptxlate.codeobject.reader import CodeObject, Kernel, read_code_object
+from ptxlate.compiler.kernels import OBJECT, link
+from ptxlate.compiler.sources import code_object_in
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Parameter
 from ptxlate.ptx.names import demangle, matching, unknown

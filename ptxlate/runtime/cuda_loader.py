@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxlate import build
+from ptxlate import compiler
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Parameter
 from ptxlate.ptx.module import Module
@@ -19,7 +19,7 @@ _LOG_BYTES = 1 << 14
 
 
 class CudaLoader(ProgramLoader):
-    def __init__(self, context: Context, cuda: Cuda, source: build.Source) -> None:
+    def __init__(self, context: Context, cuda: Cuda, source: compiler.Source) -> None:
         super().__init__(context, source)
         self._cuda = cuda
         self._images: dict[tuple[Module, ...], Handle] = {}

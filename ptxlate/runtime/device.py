@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ptxlate.build.sources import code_object_in
+from ptxlate.compiler.sources import code_object_in
 from ptxlate.errors import PtxlateError
 from ptxlate.quantities import whole_number
 from ptxlate.runtime.context import Context
@@ -24,7 +24,7 @@ from ptxlate.runtime.submission import Submission
 
 if TYPE_CHECKING:
     from ptxlate import Code
-    from ptxlate.build import Source
+    from ptxlate.compiler import Source
     from ptxlate.runtime.blas.routines import Blas
 
 

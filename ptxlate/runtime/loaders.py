@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from ptxlate import build
+from ptxlate import compiler
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Options, Parameter, Variable
@@ -85,9 +85,9 @@ class CodeObjectLoader:
 class ProgramLoader:
     """What loaders of PTX have in common."""
 
-    def __init__(self, context: Context, source: build.Source) -> None:
+    def __init__(self, context: Context, source: compiler.Source) -> None:
         self._context = context
-        self._program = build.open_program(source)
+        self._program = compiler.open_program(source)
 
     @property
     def kernel_names(self) -> Sequence[str]:
@@ -104,7 +104,7 @@ class TranslatingLoader(ProgramLoader):
     variables therefore live outside the code objects, which are linked against their addresses.
     """
 
-    def __init__(self, context: Context, driver: AmdDriver, source: build.Source) -> None:
+    def __init__(self, context: Context, driver: AmdDriver, source: compiler.Source) -> None:
         super().__init__(context, source)
         self._driver = driver
         self._checked: dict[str, KernelInfo] = {}
@@ -114,7 +114,7 @@ class TranslatingLoader(ProgramLoader):
         self._allocations: list[Allocation] = []
 
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
-        self._checked[kernel] = build.check_kernel(self._program, kernel, Options(self._driver.target))
+        self._checked[kernel] = compiler.check_kernel(self._program, kernel, Options(self._driver.target))
         return self._checked[kernel].parameters
 
     def function(self, kernel: str, block: Dim3) -> Function:
@@ -136,9 +136,9 @@ class TranslatingLoader(ProgramLoader):
         return Region(self._addresses[variable.symbol], variable.size)
 
     def _build(self, kernel: str, options: Options) -> Function:
-        built = build.build_kernel(self._program, kernel, options)
+        built = compiler.build_kernel(self._program, kernel, options)
         self._place(built.variables)
-        image = self._driver.load(build.link([built], self._addresses))
+        image = self._driver.load(compiler.link([built], self._addresses))
         self._context.own(self, self._driver.unload, image)
         return Function(self._driver.function(image, built.info.name), built.info)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import ptxlate
-from ptxlate.build import open_program
+from ptxlate.compiler import open_program
 from ptxlate.interface import Options
 from ptxlate.lower import translate
 from ptxlate.targets import find_target

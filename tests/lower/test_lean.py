@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ptxlate
-from ptxlate import build
+from ptxlate import compiler
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.interface import Options
 from ptxlate.targets import find_target
@@ -50,9 +50,9 @@ def results(body, first, second=None, arch="gfx1100"):
 
 
 def resources(body, arch="gfx1100", settings="", **options):
-    program = build.open_program(module(body, SHARED, settings))
-    built = build.build_kernel(program, "k", Options(find_target(arch), **options))
-    return read_code_object(build.link([built])).kernels["k"]
+    program = compiler.open_program(module(body, SHARED, settings))
+    built = compiler.build_kernel(program, "k", Options(find_target(arch), **options))
+    return read_code_object(compiler.link([built])).kernels["k"]
 
 
 @on_each_gpu

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptxlate
-from ptxlate.build import check_kernel, open_program
+from ptxlate.compiler import check_kernel, open_program
 from ptxlate.interface import Options
 from ptxlate.targets import TARGETS
 from tests.conformance import suite

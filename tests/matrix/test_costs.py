@@ -7,7 +7,7 @@ import pytest
 
 import ptxlate
 from benchmarks import matrix
-from ptxlate.build import open_program
+from ptxlate.compiler import open_program
 from ptxlate.interface import Options
 from ptxlate.lower import translate
 from ptxlate.targets import find_target

@@ -20,8 +20,8 @@ from itertools import count
 from pathlib import Path
 
 from ptxlate import PtxlateError
-from ptxlate.build import open_program
 from ptxlate.codeobject.reader import read_code_object
+from ptxlate.compiler import open_program
 from ptxlate.interface import Options
 from ptxlate.targets import TARGETS
 from tests.conformance import suite

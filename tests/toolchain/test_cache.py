@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ptxlate import PtxlateError
-from ptxlate.build import cache
+from ptxlate.compiler import cache
 
 
 def entries(folder):

@@ -13,9 +13,9 @@ import pytest
 
 import ptxlate
 from ptxlate import lower
-from ptxlate.build import build_kernel, cache, jobs, open_program
 from ptxlate.codegen.worker import borrow_worker
 from ptxlate.codeobject.reader import read_code_object
+from ptxlate.compiler import build_kernel, cache, jobs, open_program
 from ptxlate.interface import Options
 from ptxlate.targets import TARGETS
 from tests.toolchain.samples import DATA, kernel, library, module

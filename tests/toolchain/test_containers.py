@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ptxlate import PtxlateError
-from ptxlate.build import open_program
+from ptxlate.compiler import open_program
 from tests.toolchain.samples import (
     DATA,
     LZ4,

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from ptxlate import SourceError
-from ptxlate.build import open_program
+from ptxlate.compiler import open_program
 from ptxlate.ptx.index import glance_at_kernels, index_module
 from tests.toolchain.samples import HEADER, kernel, module
 

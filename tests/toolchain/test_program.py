@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from ptxlate import PtxlateError, SourceError
-from ptxlate.build import open_program
+from ptxlate.compiler import open_program
 from ptxlate.ptx import names
 from tests.toolchain.samples import kernel, library, module
 

@@ -1,9 +1,9 @@
 """Drives the compiler: opening programs, caching, parallel jobs and linking."""
 
-from ptxlate.build.code import Code, compile
-from ptxlate.build.kernels import Built, build_kernel, check_kernel, link
-from ptxlate.build.program import Program, open_program
-from ptxlate.build.sources import Source
+from ptxlate.compiler.code import Code, compile
+from ptxlate.compiler.kernels import Built, build_kernel, check_kernel, link
+from ptxlate.compiler.program import Program, open_program
+from ptxlate.compiler.sources import Source
 
 __all__ = [
     "Built",

@@ -7,9 +7,9 @@ from dataclasses import astuple
 from functools import partial
 from typing import Any
 
-from ptxlate.build import cache
-from ptxlate.build.sources import Input, Source, read_sources
 from ptxlate.codegen.worker import Worker
+from ptxlate.compiler import cache
+from ptxlate.compiler.sources import Input, Source, read_sources
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Variable
 from ptxlate.ptx.program import LinkedModules

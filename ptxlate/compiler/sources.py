@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ptxlate.build import cache
-from ptxlate.build.files import mapped
 from ptxlate.codeobject.elf import HEADER, is_amdgpu
+from ptxlate.compiler import cache
+from ptxlate.compiler.files import mapped
 from ptxlate.containers import Embedded, is_container, read_container
 from ptxlate.containers.fatbin import Entry, FileData
 from ptxlate.errors import PtxlateError

@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from ptxlate.build import cache
-from ptxlate.build.jobs import Outcome, Schedule, make_all
-from ptxlate.build.kernels import ASSEMBLY, IR, OBJECT, Built, link
-from ptxlate.build.program import Program, open_program
-from ptxlate.build.sources import Source
 from ptxlate.codegen.worker import borrow_worker
+from ptxlate.compiler import cache
+from ptxlate.compiler.jobs import Outcome, Schedule, make_all
+from ptxlate.compiler.kernels import ASSEMBLY, IR, OBJECT, Built, link
+from ptxlate.compiler.program import Program, open_program
+from ptxlate.compiler.sources import Source
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import KernelInfo, Options, Variable
 from ptxlate.quantities import counted, whole_number

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import msgpack
 
-from ptxlate.build.files import replace_file
+from ptxlate.compiler.files import replace_file
 from ptxlate.errors import PtxlateError
 
 DEFAULT_LIMIT = "2G"

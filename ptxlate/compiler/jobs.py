@@ -11,9 +11,9 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Generic
 
-from ptxlate.build.kernels import Product, T, make
-from ptxlate.build.program import Program
 from ptxlate.codegen.worker import Worker, borrow_worker
+from ptxlate.compiler.kernels import Product, T, make
+from ptxlate.compiler.program import Program
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Options
 

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from typing import Any, Generic, TypeVar
 
-from ptxlate.build import cache
-from ptxlate.build.program import Program, recorded_variable, unit_key
 from ptxlate.codegen.worker import Worker, borrow_worker, internal_error
 from ptxlate.codeobject.linker import link_objects
 from ptxlate.codeobject.metadata import info_record, recorded_info
+from ptxlate.compiler import cache
+from ptxlate.compiler.program import Program, recorded_variable, unit_key
 from ptxlate.errors import PtxlateError, SourceError
 from ptxlate.interface import KernelInfo, Options, Translation, Variable
 from ptxlate.ptx.unit import Unit
