@@ -83,9 +83,9 @@ def test_buffers_and_modules_free_themselves(emulator):
 
 
 def test_a_few_blocks_get_their_own_build_and_the_rest_share_one(kernels, monkeypatch):
-    blocks, build = [], loaders.build.build_kernel
+    blocks, build = [], loaders.compiler.build_kernel
     monkeypatch.setattr(
-        loaders.build, "build_kernel", lambda *given: blocks.append(given[2].block) or build(*given)
+        loaders.compiler, "build_kernel", lambda *given: blocks.append(given[2].block) or build(*given)
     )
     for threads in (1, 2, 1, 3, 4, 5, 6, 2):
         kernels["nothing"].launch(1, threads)
