@@ -35,6 +35,10 @@ class KernelInfo:
     `warps` is how 32-lane warps sit on the GPU's waves: "native" on 32-lane waves, "packed" for two
     in a 64-lane wave, and "spread" for one to a 64-lane wave. Only "spread" changes the launch:
     the block's x is doubled.
+
+    `lanes` is "lockstep" where a warp's lanes may wait for each other wherever paths join, and
+    "independent" where each keeps its own place. `stub` says that the PTX does no work: it is
+    "empty", or can only "trap". `slow_paths` has a sentence for each costly fallback that it takes.
     """
 
     name: str
@@ -44,6 +48,10 @@ class KernelInfo:
     required_block: Dim3 | None
     warps: Literal["native", "packed", "spread"]
     warps_reason: str
+    lanes: Literal["lockstep", "independent"] = "lockstep"
+    lanes_reason: str = ""
+    stub: Literal["empty", "trap"] | None = None
+    slow_paths: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
