@@ -45,11 +45,17 @@ TARGETS = {
     target.name: target
     for target in (
         Target("gfx1030", "RDNA2", "Radeon RX 6800, 6900, PRO W6800", 0x36, 32, 64 * _KIB, _RDNA2),
+        Target("gfx1031", "RDNA2", "Radeon RX 6700, 6750 XT", 0x37, 32, 64 * _KIB, _RDNA2),
+        Target("gfx1032", "RDNA2", "Radeon RX 6600, 6650 XT, PRO W6600", 0x38, 32, 64 * _KIB, _RDNA2),
+        Target("gfx1034", "RDNA2", "Radeon RX 6400, 6500 XT", 0x3E, 32, 64 * _KIB, _RDNA2),
+        Target("gfx1035", "RDNA2", "Ryzen 6000 (Radeon 660M, 680M)", 0x3D, 32, 64 * _KIB, _RDNA2),
         Target("gfx1100", "RDNA3", "Radeon RX 7900, PRO W7800, W7900", 0x41, 32, 64 * _KIB, _NAVI3),
         Target("gfx1101", "RDNA3", "Radeon RX 7700 XT, 7800 XT", 0x46, 32, 64 * _KIB, _NAVI3),
         Target("gfx1102", "RDNA3", "Radeon RX 7600", 0x47, 32, 64 * _KIB, _NAVI3),
+        Target("gfx1103", "RDNA3", "Ryzen 7040, 8040 (Radeon 760M, 780M)", 0x44, 32, 64 * _KIB, _NAVI3),
         Target("gfx1150", "RDNA3", "Ryzen AI 300 (Radeon 880M, 890M)", 0x43, 32, 64 * _KIB, _RDNA3),
         Target("gfx1151", "RDNA3", "Ryzen AI Max (Radeon 8050S, 8060S)", 0x4A, 32, 64 * _KIB, _RDNA3),
+        Target("gfx1152", "RDNA3", "Ryzen AI 300 (Radeon 840M, 860M)", 0x55, 32, 64 * _KIB, _RDNA3),
         Target("gfx1200", "RDNA4", "Radeon RX 9060", 0x48, 32, 64 * _KIB, _RDNA4),
         Target("gfx1201", "RDNA4", "Radeon RX 9070, AI PRO R9700", 0x4E, 32, 64 * _KIB, _RDNA4),
         Target("gfx90a", "CDNA2", "Instinct MI210, MI250", 0x3F, 64, 64 * _KIB, _CDNA2),
