@@ -38,3 +38,15 @@ class SourceError(PtxlateError):
         shown = "".join(c if c.isprintable() or c == "\t" else "?" for c in self.text[skip : skip + _SHOWN])
         indent = "".join(c if c == "\t" else " " for c in shown[: self.column - 1 - skip])
         return f"{self.summary}\n{shown}\n{indent}^"
+
+
+class KernelFault(PtxlateError):
+    """A kernel that the emulator stopped. `address` is its instruction's, from the code object's start."""
+
+    def __init__(self, message: str, kernel: str, address: int) -> None:
+        super().__init__(message, kernel, address)
+        self.kernel = kernel
+        self.address = address
+
+    def __str__(self) -> str:
+        return str(self.args[0])

@@ -13,25 +13,29 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from threading import Thread
 from typing import Any
 
+from ptxlate import debug
 from ptxlate.errors import PtxlateError
 
 # Replies share a pipe with whatever LLVM prints, so that neither can fill up unread.
 _REPLY = b"\0ptxlate reply\n"
 _START = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:];"
-    "from ptxlate.codegen.worker import serve; serve()"
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[2:];"
+    "from ptxlate.codegen.worker import serve; serve(int(sys.argv[1]))"
 )
 # LLVM's own way to name the kernel, without which equal causes read the same.
 _FUNCTION = re.compile(r"<unknown>:0:0: (in function \S+ .*?\): )?")
 _RETIREMENT_BYTES = 700 << 20  # a child that has grown past this is replaced
 _KEPT_IDLE = 2
 _LINES_SHOWN = 6
+_WATCH_SECONDS = 0.2
 
 # By parent process, since after a fork the children are still the first parent's.
 _idle: defaultdict[int, deque[Worker]] = defaultdict(deque)
@@ -42,14 +46,16 @@ class Worker:
 
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
+        self._switches: tuple[str, ...] = ()  # LLVM takes its options once, as the child starts
         self.stopped = False
 
     def start(self) -> subprocess.Popen[bytes]:
         """Have the child load LLVM while the caller does something else."""
-        if self._child is None or self._child.poll() is not None:
+        if self._child is None or self._child.poll() is not None or self._switches != debug.switches():
             self.close()
+            self._switches = debug.switches()
             path = [os.path.abspath(folder) for folder in sys.path if isinstance(folder, str)]
-            command = [sys.executable, "-P", "-c", _START, *path]
+            command = [sys.executable, "-P", "-c", _START, str(os.getpid()), *path]
             try:
                 self._child = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
@@ -134,8 +140,9 @@ def _obituary(status: int, printed: list[str]) -> str:
     return "\n".join([f"the LLVM process {ending}", *printed[first : first + _LINES_SHOWN]])
 
 
-def serve() -> None:
+def serve(parent: int) -> None:
     """The child's whole life."""
+    Thread(target=_end_with, args=(parent,), daemon=True).start()
     import_module("ptxlate.codegen.llvm")
     requests, replies = sys.stdin.buffer, open(1, "wb", closefd=False)  # noqa: SIM115
     with suppress(EOFError, BrokenPipeError):
@@ -144,6 +151,16 @@ def serve() -> None:
             replies.write(_REPLY + pickle.dumps((*reply, peak_memory() > _RETIREMENT_BYTES)))
             replies.flush()
     os._exit(0)
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed stops nobody, and LLVM may be minutes from its next reply.
+
+    Linux's parent-death signal will not do: it comes when the thread that started us ends.
+    """
+    while os.getppid() == parent:
+        time.sleep(_WATCH_SECONDS)
+    os._exit(1)
 
 
 def _answer(function: str, arguments: tuple[object, ...]) -> tuple[Any, Exception | None]:

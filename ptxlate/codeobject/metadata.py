@@ -51,6 +51,11 @@ def field(record: object, key: str, kind: type[_T], default: _T | None = None) -
     return value
 
 
+def gpu_in(target: str) -> str:
+    """`gfx942:xnack-` for `amdgcn-amd-amdhsa--gfx942:xnack-`. LLVM's spelling of the rest varies."""
+    return target[target.find("-gfx") + 1 :] if "-gfx" in target else ""
+
+
 def read_notes(sections: Iterable[bytes]) -> Notes:
     """What the notes say. A file linked from several objects may have one of AMD's for each."""
     target, version = "", None
@@ -112,13 +117,15 @@ def info_record(info: KernelInfo) -> Record:
         "required_block": info.required_block and list(info.required_block),
         "warps": info.warps,
         "warps_reason": info.warps_reason,
+        "lanes": info.lanes,
+        "lanes_reason": info.lanes_reason,
+        "stub": info.stub,
+        "slow_paths": list(info.slow_paths),
     }
 
 
 def recorded_info(record: Record) -> KernelInfo:
-    """The inverse of `info_record`."""
-    if record.get("warps") not in ("native", "packed", "spread"):
-        raise damaged("its metadata has no valid warps")
+    """The inverse of `info_record`. The keys that the first release did not write may be absent."""
     parameters = tuple(
         Parameter(
             field(p, "name", str),
@@ -135,9 +142,19 @@ def recorded_info(record: Record) -> KernelInfo:
         shared_bytes=field(record, "shared_bytes", int),
         max_threads=field(record, "max_threads", int),
         required_block=_block(record, "required_block"),
-        warps=record["warps"],
+        warps=_choice(record, "warps", ("native", "packed", "spread")),
         warps_reason=field(record, "warps_reason", str),
+        lanes=_choice(record, "lanes", (None, "lockstep", "independent")) or "lockstep",
+        lanes_reason=field(record, "lanes_reason", str, ""),
+        stub=_choice(record, "stub", (None, "empty", "trap")),
+        slow_paths=tuple(map(str, field(record, "slow_paths", list, []))),
     )
+
+
+def _choice(record: Record, key: str, choices: tuple[str | None, ...]) -> Any:
+    if record.get(key) not in choices:
+        raise damaged(f"its metadata has no valid {key}")
+    return record.get(key)
 
 
 def foreign_info(kernel: Record, arguments: tuple[Argument, ...]) -> KernelInfo:

@@ -15,6 +15,7 @@ from ptxlate.codeobject.metadata import (
     arguments_of,
     field,
     foreign_info,
+    gpu_in,
     read_notes,
     recorded_info,
 )
@@ -95,7 +96,7 @@ def read_code_object(data: bytes) -> CodeObject:
     if version is None:
         raise PtxlateError("the code object's version is not 4, 5 or 6")
     notes = read_notes(file.contents(section) for section in _sections(file, elf.SHT_NOTE))
-    target = notes.target.partition("--")[2]
+    target = gpu_in(notes.target)
     arch = target.partition(":")[0]
     if not arch or (arch in TARGETS and TARGETS[arch].machine != file.header.flags & 0xFF):
         raise damaged(f"its header and its metadata ({notes.target!r}) name different GPUs")

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import msgpack
 
+from ptxlate import debug
 from ptxlate.compiler.files import replace_file
 from ptxlate.errors import PtxlateError
 
@@ -61,15 +62,14 @@ def limit() -> int:
 
 
 def key_of(*parts: object) -> str:
-    """The key for a value that depends on `parts` (plain data) and on the compiler itself."""
-    return hashlib.sha256(
-        _compiler_digest() + msgpack.packb(parts, unicode_errors="surrogatepass")
-    ).hexdigest()
+    """The key for a value that depends on `parts` (plain data), the compiler and its debug switches."""
+    packed = msgpack.packb((parts, debug.switches()), unicode_errors="surrogatepass")
+    return hashlib.sha256(_compiler_digest() + packed).hexdigest()
 
 
 def load(key: str) -> Any:
     """The value stored for `key`, or None."""
-    if not limit():
+    if not limit() or debug.enabled("print"):
         return None
     path = _path(key)
     try:

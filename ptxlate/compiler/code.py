@@ -10,8 +10,9 @@ from ptxlate.codegen.worker import borrow_worker
 from ptxlate.compiler import cache
 from ptxlate.compiler.jobs import Outcome, Schedule, make_all
 from ptxlate.compiler.kernels import ASSEMBLY, IR, OBJECT, Built, link
+from ptxlate.compiler.nvcc import Folders, Macros, Nvcc
 from ptxlate.compiler.program import Program, open_program
-from ptxlate.compiler.sources import Source
+from ptxlate.compiler.sources import Source, through_nvcc
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import KernelInfo, Options, Variable
 from ptxlate.quantities import counted, whole_number
@@ -61,19 +62,22 @@ def compile(
     max_threads: int | None = None,
     jobs: int | None = None,
     keep_going: bool = False,
+    include_dirs: Folders = (),
+    defines: Macros = (),
 ) -> Code:
     """Compile PTX for an AMD GPU.
 
     `source` is PTX text, the bytes or the Path of a .ptx file, fatbin, object, library or program,
-    or a list of those. `arch` is by default the installed GPU, or else gfx1100. `kernels` are names
-    or globs, mangled or demangled; by default, all. `max_threads` promises that no launch has a
-    larger block, which lets a kernel use more registers. `jobs` is by default one for each core.
-    With `keep_going`, kernels that fail are left out and listed in `failures`.
+    the Path of a .cu file, or a list of those. `arch` is by default the installed GPU, or else gfx1100.
+    `kernels` are names or globs, mangled or demangled; by default, all. `max_threads` promises that no
+    launch has a larger block, which lets a kernel use more registers. `jobs` is by default one for each
+    core. With `keep_going`, kernels that fail are left out and listed in `failures`. `include_dirs` and
+    `defines` are nvcc's -I and -D.
     """
     options = options_for(arch if arch is not None else installed_arch() or DEFAULT_ARCH, max_threads)
     if jobs is not None:
         jobs = whole_number("jobs", jobs, 1)
-    program = open_program(source)
+    program = open_program(through_nvcc(source, Nvcc(include_dirs, defines)))
     patterns = _patterns(kernels)
     outcome = make_all(
         OBJECT, program, chosen_kernels(program, patterns), options, Schedule(jobs, keep_going)

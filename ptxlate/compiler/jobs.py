@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Generic
 
+from ptxlate import debug
 from ptxlate.codegen.worker import Worker, borrow_worker
 from ptxlate.compiler.kernels import Product, T, make
 from ptxlate.compiler.program import Program
@@ -41,7 +42,8 @@ def make_all(
     """Without `keep_going`, raises the error of the first kernel that fails."""
     extents = {symbol: program.extent(symbol) for symbol in symbols}
     worthwhile = 1 + sum(size for _, size in extents.values()) // _TEXT_FOR_A_JOB
-    jobs = min(schedule.jobs or _cores(), worthwhile, len(symbols))
+    # What a worker prints is not shown.
+    jobs = 1 if debug.enabled("print") else min(schedule.jobs or _cores(), worthwhile, len(symbols))
     # A module at a time, and its long kernels first, so that the jobs end together.
     order = sorted(symbols, key=lambda s: (extents[s][0], -extents[s][1])) if jobs > 1 else symbols
     batch = _Batch(product, program, symbols, options, schedule)

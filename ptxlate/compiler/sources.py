@@ -5,13 +5,16 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
-from ptxlate.codeobject.elf import HEADER, is_amdgpu
+from ptxlate.codeobject.bundle import is_code
+from ptxlate.codeobject.elf import HEADER
 from ptxlate.compiler import cache
 from ptxlate.compiler.files import mapped
+from ptxlate.compiler.nvcc import Nvcc
 from ptxlate.containers import Embedded, is_container, read_container
 from ptxlate.containers.fatbin import Entry, FileData
 from ptxlate.errors import PtxlateError
@@ -19,8 +22,19 @@ from ptxlate.limits import MAX_MODULE_BYTES
 from ptxlate.ptx.index import NEWEST_MAJOR_VERSION, Index, Statement, glance_at_kernels, index_module
 from ptxlate.ptx.module import Module
 
-OneSource = str | bytes | bytearray | memoryview | os.PathLike[str]
+
+@dataclass(frozen=True)
+class Named:
+    """Input that is in no file of its own, with a name for messages."""
+
+    origin: str
+    data: bytes
+
+
+OneSource = str | bytes | bytearray | memoryview | os.PathLike[str] | Named
 Source = OneSource | Sequence[OneSource]
+
+ZIP_MAGIC = b"PK\3\4"
 
 _BEST_SM = 90
 # What code for sm_90 and later may use, and no AMD GPU can do.
@@ -53,7 +67,23 @@ class _EmbeddedModule(Module):
         return Index({name: Statement(*row) for name, row in statements.items()}, aliases)
 
 
+def is_cuda_source(source: object) -> TypeGuard[os.PathLike[str]]:
+    return isinstance(source, os.PathLike) and Path(source).suffix.lower() == ".cu"
+
+
+def through_nvcc(source: Source, nvcc: Nvcc) -> Source:
+    """`source` with the PTX of each .cu file in the file's place."""
+    sources: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+    if not any(map(is_cuda_source, sources)):
+        return source
+    return [
+        Named(f"{one}.ptx", nvcc.ptx_of(Path(one), linkable=len(sources) > 1)) if is_cuda_source(one) else one
+        for one in sources
+    ]
+
+
 def read_sources(source: Source) -> Iterator[Input]:
+    source = through_nvcc(source, Nvcc())
     several = isinstance(source, list | tuple)
     sources = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
@@ -63,6 +93,8 @@ def read_sources(source: Source) -> Iterator[Input]:
         if isinstance(one, os.PathLike):
             with mapped(Path(one)) as data:
                 yield _read(data, os.fspath(one))
+        elif isinstance(one, Named):
+            yield _read(one.data, one.origin)
         elif isinstance(one, str):
             if ".version" not in one and "\n" not in one and one.strip():
                 raise PtxlateError(
@@ -78,14 +110,14 @@ def read_sources(source: Source) -> Iterator[Input]:
 
 
 def code_object_in(source: object) -> bytes | None:
-    """The bytes of `source` if it is an AMD code object, and so needs no translation."""
+    """The bytes of `source` if it is an AMD code object or a bundle of them, and so needs no translation."""
     if isinstance(source, list | tuple) and len(source) == 1:
         return code_object_in(source[0])
     if isinstance(source, os.PathLike) and os.path.isfile(source):  # a pipe could be read only once
         with mapped(Path(source)) as file:
-            return file[:] if is_amdgpu(file[: HEADER.size]) else None
+            return file[:] if is_code(file[: HEADER.size]) else None
     data = getattr(source, "data", source)
-    if isinstance(data, bytes | bytearray | memoryview) and is_amdgpu(bytes(data[: HEADER.size])):
+    if isinstance(data, bytes | bytearray | memoryview) and is_code(bytes(data[: HEADER.size])):
         return bytes(data)
     return None
 
@@ -94,6 +126,12 @@ def _read(data: FileData, origin: str) -> Input:
     if is_container(data):
         contents = read_container(data, origin)
         return Input(origin, [_best_version(module) for module in contents.modules], contents.without_ptx)
+    if is_code(data[: HEADER.size]):
+        raise PtxlateError(f"{origin} is already a bundle of AMD code objects, and has no PTX to translate")
+    if data[: len(ZIP_MAGIC)] == ZIP_MAGIC:
+        raise PtxlateError(
+            f"{origin} is a wheel or a zip file: unzip it, and pass a library that `ptxlate check` names"
+        )
     if len(data) > MAX_MODULE_BYTES:
         raise PtxlateError(f"{origin} is larger than the limit of {MAX_MODULE_BYTES >> 20} MiB for PTX")
     module = Module.of(data[:], origin)

@@ -40,7 +40,7 @@ _STARTERS = (*_LINKAGES, *_SPACES, b".entry", b".func", b".version", b".target",
 # What is often given in place of PTX.
 _NOT_PTX = (
     (re.compile(rb"\A(\xff\xfe|\xfe\xff)"), "this is UTF-16 text; save the PTX as ASCII or UTF-8"),
-    (re.compile(rb"__global__\s"), "this is CUDA C++, not PTX; compile it with `nvcc -ptx` first"),
+    (re.compile(rb"__global__\s"), "this is CUDA C++, not PTX; give it as a .cu file, or use `nvcc -ptx`"),
 )
 
 

@@ -64,4 +64,7 @@ class Module:
 
 @lru_cache(maxsize=3)  # a library's text may be gigabytes, and work moves through it a module at a time
 def _recent_text(read: Callable[[], bytes]) -> bytes:
-    return read().removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
+    text = read().removeprefix(codecs.BOM_UTF8)
+    # As a C string it ends in NUL, after which an editor or `echo` may have put a line's end.
+    end = text.find(b"\0", len(text.rstrip(b"\0 \t\r\n")))
+    return text if end < 0 else text[:end]

@@ -41,6 +41,19 @@ def qualified_name(mangled: str) -> str:
     return "::".join(parts)
 
 
+def parameter_types(name: str, count: int) -> list[str | None]:
+    """The C++ type of each of a kernel's `count` parameters, where its name says."""
+    signature = demangle(name.partition(".")[0])
+    types, depth = [""], 0
+    for character in signature[len(_without_last(signature, "(", ")")) + 1 : -1]:
+        depth += (character in "<([{") - (character in ">)]}")
+        if character == "," and not depth:
+            types.append("")
+        else:
+            types[-1] += character
+    return [text.strip() or None for text in types] if len(types) == count else [None] * count
+
+
 def matching(names: Iterable[str], pattern: str) -> list[str]:
     """The names that a glob matches in some spelling. One that equals the pattern hides the others."""
     names = list(names)

@@ -5,13 +5,16 @@ This is most of what a launch costs, so what depends only on the kernel is worke
 
 from __future__ import annotations
 
+import ctypes
 import struct
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Parameter
+from ptxlate.ptx.names import parameter_types
 from ptxlate.quantities import counted, shown
 from ptxlate.runtime.memory import Buffer
 from ptxlate.runtime.submission import Submission, is_array
@@ -19,13 +22,15 @@ from ptxlate.runtime.submission import Submission, is_array
 # Newer compilers declare floats as .b32 and .b64. A .b16 might be either kind of half.
 _FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d", "b32": "<f", "b64": "<d"}
 _POINTER_SIZE = 8
+_CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, ctypes._SimpleCData, ctypes._Pointer)
+_CALLER = 4  # frames from a warning up to the call of `launch`
 
 
 class Packer:
     def __init__(self, kernel: str, parameters: tuple[Parameter, ...]) -> None:
         self.parameters = parameters
         self._kernel = kernel
-        self._slots = [_Slot(parameter) for parameter in parameters]
+        self._slots = list(map(_Slot, parameters, parameter_types(kernel, len(parameters))))
         self._size = max((parameter.offset + parameter.size for parameter in parameters), default=0)
 
     def pack(self, values: Sequence[object], submission: Submission) -> bytes:
@@ -39,16 +44,22 @@ class Packer:
             try:
                 block |= slot.bits(value, submission) << slot.shift
             except PtxlateError as error:
-                index = self._slots.index(slot)
-                raise PtxlateError(f"argument {index} of {self._kernel} ({slot}): {error}") from None
+                raise PtxlateError(f"{self._naming(slot)}: {error}") from None
+            if isinstance(value, slot.doubtful) and value:
+                advice = f"{value!r} is passed as bits, not as a number; pass a float, or bytes for bits"
+                warnings.warn(f"{self._naming(slot)}: {advice}", RuntimeWarning, _CALLER)
         return block.to_bytes(self._size, "little")
+
+    def _naming(self, slot: _Slot) -> str:
+        return f"argument {self._slots.index(slot)} of {self._kernel} ({slot})"
 
 
 class _Slot:
     """One parameter, and the values that it takes."""
 
-    def __init__(self, parameter: Parameter) -> None:
+    def __init__(self, parameter: Parameter, cpp_type: str | None) -> None:
         self._parameter = parameter
+        self._cpp_type = cpp_type
         self.shift = 8 * parameter.offset
         self._is_integer = parameter.count is None and not parameter.type.startswith(("f", "bf"))
         self._is_pointer = parameter.size == _POINTER_SIZE and not parameter.type.startswith("f")
@@ -56,10 +67,15 @@ class _Slot:
         # Compilers declare C's signed integers as .u or .b, so those take negative numbers too.
         self._low = ~(self._mask >> 1)
         self._high = self._mask >> 1 if parameter.type.startswith("s") else self._mask
+        # Integers whose bits would go to a float.
+        self.doubtful: tuple[type, ...] = ()
+        if cpp_type in ("float", "double") or parameter.type.startswith("f"):
+            self.doubtful = (np.integer, int) if self._is_integer else (np.integer,)
 
     def __str__(self) -> str:
         length = "" if self._parameter.count is None else f"[{self._parameter.count}]"
-        return f".{self._parameter.type} {self._parameter.name}{length}"
+        declared = f".{self._parameter.type} {self._parameter.name}{length}"
+        return f"{declared} ({self._cpp_type})" if self._cpp_type else declared
 
     def bits(self, value: object, submission: Submission) -> int:
         if isinstance(value, int) and self._is_integer:
@@ -72,7 +88,7 @@ class _Slot:
             return self._whole(value.tobytes(), value)
         if isinstance(value, (float, int)):
             return self._whole(self._float(value), value)
-        if isinstance(value, (bytes, bytearray)):
+        if isinstance(value, (bytes, bytearray, *_CTYPES)):
             return self._whole(bytes(value), value)
         if isinstance(value, np.ndarray) and value.dtype.names and self._is_one_struct(value.shape):
             return self._whole(value.tobytes(), value)
@@ -91,7 +107,7 @@ class _Slot:
     def _float(self, value: float) -> bytes:
         kind, size = self._parameter.type, self._parameter.size
         if self._parameter.count is not None:
-            raise PtxlateError(f"expected {size} bytes: bytes, or a NumPy record or scalar of that size")
+            raise PtxlateError(f"expected {size} bytes: bytes, or a NumPy or ctypes value of that size")
         if kind[0] in "us":
             raise PtxlateError(f"expected an integer, not {shown(value)}")
         if kind not in _FLOAT_FORMATS:

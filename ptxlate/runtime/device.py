@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ptxlate.compiler.sources import code_object_in
+from ptxlate.compiler.nvcc import Folders, Macros, Nvcc
+from ptxlate.compiler.sources import code_object_in, through_nvcc
 from ptxlate.errors import PtxlateError
 from ptxlate.quantities import whole_number
 from ptxlate.runtime.context import Context
@@ -64,12 +65,13 @@ class Device:
         """Wait for all work, print the kernels' output, and raise if a kernel failed."""
         self._context.wait(self._driver.synchronize)
 
-    def load(self, source: Source | Code) -> Module:
+    def load(self, source: Source | Code, *, include_dirs: Folders = (), defines: Macros = ()) -> Module:
         """Load what `ptxlate.compile` takes or returns, or any .hsaco for this GPU."""
         self._context.require_open()
-        return Module(self._context, self._loader(source))
+        return Module(self._context, self._loader(source, Nvcc(include_dirs, defines)))
 
-    def _loader(self, source: Any) -> Loader:
+    def _loader(self, source: Any, nvcc: Nvcc) -> Loader:
+        source = through_nvcc(source, nvcc)
         code = code_object_in(source)
         if isinstance(self._driver, AmdDriver):
             if code is None:

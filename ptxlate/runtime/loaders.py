@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from ptxlate import compiler
+from ptxlate.codeobject.bundle import code_objects
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Options, Parameter, Variable
@@ -48,6 +49,7 @@ class CodeObjectLoader:
     """A .hsaco, ours or any other compiler's."""
 
     def __init__(self, context: Context, driver: AmdDriver, data: bytes) -> None:
+        data = code_objects(data, driver.target.name)[0]
         contents = read_code_object(data)
         if find_target(contents.arch) != driver.target:
             raise PtxlateError(

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 from ptxlate.errors import PtxlateError
@@ -62,6 +63,10 @@ class Allocation:
             self._release()
 
 
+class BufferIndexError(PtxlateError, IndexError):
+    """Python ends a loop over a buffer's rows at an IndexError."""
+
+
 class Buffer:
     """An array in a device's memory, in C order."""
 
@@ -100,6 +105,27 @@ class Buffer:
                 f"a view of {view.nbytes} bytes at {offset} overruns a buffer of {self.nbytes}"
             )
         return view
+
+    def __getitem__(self, key: Any) -> Buffer:
+        """The same memory, chosen by numbers and slices as in NumPy. It must have no gaps."""
+        parts = key if isinstance(key, tuple) else (key,)
+        if not all(
+            part is None or part is ... or type(part) in (int, slice) or isinstance(part, np.integer)
+            for part in parts
+        ):
+            raise PtxlateError(f"a buffer's index is made of numbers and slices, not {key!r}")
+        # NumPy does the arithmetic, on an array that is never read. The ellipsis keeps one element an array.
+        strides = [self.dtype.itemsize * math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        whole = as_strided(np.empty(1, self.dtype), self.shape, strides, writeable=False)
+        try:
+            part = whole[parts if ... in parts else (*parts, ...)]
+        except (IndexError, TypeError, ValueError) as error:
+            raise BufferIndexError(f"cannot take {key!r} of {self!r}: {error}") from None
+        if not part.flags.c_contiguous:
+            raise PtxlateError(
+                f"{key!r} of {self!r} has gaps or is reversed, and a kernel gets only an address"
+            )
+        return self.view(part.ctypes.data - whole.ctypes.data if part.size else 0, part.shape)
 
     def to_numpy(self, stream: object = None) -> NDArray[Any]:
         """A copy on the host, once the work on `stream` is done; by default, all the device's work."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -67,7 +67,7 @@ class Kernel:
         self.name = name
         self._packer, self._functions = module._kernels[name]
         self.parameters = self._packer.parameters
-        self._module = module
+        self.module = module
         self._context = module._context
         self._on_amd = isinstance(self._context.driver, AmdDriver)
 
@@ -86,6 +86,30 @@ class Kernel:
 
         The emulator returns what it executed; a GPU returns None.
         """
+        return self._launch(grid, block, arguments, shared, stream)
+
+    def __call__(
+        self,
+        grid: limits.Dimensions,
+        block: limits.Dimensions,
+        args: Sequence[object] = (),
+        *,
+        shared_mem: int = 0,
+        stream: object = None,
+    ) -> Counts | None:
+        """`launch`, spelled as in CuPy."""
+        if not isinstance(args, tuple | list):
+            raise PtxlateError(f"the arguments go in a tuple, as in kernel(grid, block, (x,)), not {args!r}")
+        return self._launch(grid, block, args, shared_mem, stream)
+
+    def _launch(
+        self,
+        grid: limits.Dimensions,
+        block: limits.Dimensions,
+        arguments: Sequence[object],
+        shared: int,
+        stream: object,
+    ) -> Counts | None:
         context, driver = self._context, self._context.driver
         submission = Submission(context, stream)
         grid = limits.dimensions("grid", grid, limits.MAX_GRID)
@@ -106,9 +130,9 @@ class Kernel:
                 raise context.explain(error) from None
 
     def _prepare(self, block: Dim3) -> Function:
-        with self._module._lock:
+        with self.module._lock:
             if block not in self._functions:
-                function = self._module._loader.function(self.name, block)
+                function = self.module._loader.function(self.name, block)
                 limits.check_block(function.info, block)
                 self._functions[block] = function
             return self._functions[block]
