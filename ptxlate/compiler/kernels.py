@@ -52,15 +52,15 @@ ASSEMBLY = Product("assembly", "emit_assembly", lambda _, text: text, str)
 _PRODUCTS: dict[str, Product[Any]] = {product.name: product for product in (INFO, IR, OBJECT, ASSEMBLY)}
 
 
-def check_kernel(program: Program, name: str, options: Options) -> KernelInfo:
-    """Translate a kernel without generating code."""
+def check_kernel(program: Program, name: str, options: Options, *, aside: bool = False) -> KernelInfo:
+    """Translate a kernel without generating code. With `aside`, threads can do so side by side."""
     with borrow_worker() as worker:
-        return make(INFO, program.unit(program.find_kernel(name)), options, worker)
+        return make(INFO, program.unit(program.find_kernel(name)), options, worker, translate_there=aside)
 
 
-def build_kernel(program: Program, name: str, options: Options) -> Built:
+def build_kernel(program: Program, name: str, options: Options, *, aside: bool = False) -> Built:
     with borrow_worker() as worker:
-        return make(OBJECT, program.unit(program.find_kernel(name)), options, worker)
+        return make(OBJECT, program.unit(program.find_kernel(name)), options, worker, translate_there=aside)
 
 
 def link(

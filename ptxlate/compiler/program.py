@@ -9,7 +9,7 @@ from typing import Any
 
 from ptxlate.codegen.worker import Worker
 from ptxlate.compiler import cache
-from ptxlate.compiler.sources import Input, Source, read_sources
+from ptxlate.compiler.sources import BEST_SM, Input, Source, read_sources
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Variable
 from ptxlate.ptx.program import LinkedModules
@@ -37,8 +37,9 @@ class Program(LinkedModules):
         return list(map(recorded_variable, records))
 
 
-def open_program(source: Source) -> Program:
-    return Program(read_sources(source))
+def open_program(source: Source, capability: int = BEST_SM) -> Program:
+    """Of a module's versions, it takes the newest up to the compute `capability`."""
+    return Program(read_sources(source, capability))
 
 
 def unit_key(unit: Unit) -> object:

@@ -28,7 +28,7 @@ class Named:
     """Input that is in no file of its own, with a name for messages."""
 
     origin: str
-    data: bytes
+    data: FileData
 
 
 OneSource = str | bytes | bytearray | memoryview | os.PathLike[str] | Named
@@ -36,7 +36,7 @@ Source = OneSource | Sequence[OneSource]
 
 ZIP_MAGIC = b"PK\3\4"
 
-_BEST_SM = 90
+BEST_SM = 90
 # What code for sm_90 and later may use, and no AMD GPU can do.
 _NVIDIA_ONLY = (b"wgmma.", b"tcgen05.", b".async.bulk", b"block_scale", b"multimem.", b"mapa.", b"percluster")
 
@@ -82,7 +82,7 @@ def through_nvcc(source: Source, nvcc: Nvcc) -> Source:
     ]
 
 
-def read_sources(source: Source) -> Iterator[Input]:
+def read_sources(source: Source, capability: int = BEST_SM) -> Iterator[Input]:
     source = through_nvcc(source, Nvcc())
     several = isinstance(source, list | tuple)
     sources = list(source) if isinstance(source, list | tuple) else [source]
@@ -92,17 +92,17 @@ def read_sources(source: Source) -> Iterator[Input]:
         origin = f"<source {number}>" if several else "<source>"
         if isinstance(one, os.PathLike):
             with mapped(Path(one)) as data:
-                yield _read(data, os.fspath(one))
+                yield _read(data, os.fspath(one), capability)
         elif isinstance(one, Named):
-            yield _read(one.data, one.origin)
+            yield _read(one.data, one.origin, capability)
         elif isinstance(one, str):
             if ".version" not in one and "\n" not in one and one.strip():
                 raise PtxlateError(
                     f"a str is taken as PTX text; for the file {one[:200]!r}, pass a pathlib.Path"
                 )
-            yield _read(one.encode(errors="replace"), origin)
+            yield _read(one.encode(errors="replace"), origin, capability)
         elif isinstance(one, bytes | bytearray | memoryview):
-            yield _read(bytes(one), origin)
+            yield _read(bytes(one), origin, capability)
         else:
             raise PtxlateError(
                 f"a source is PTX as str, bytes or a Path, or a list of those, not {type(one).__name__}"
@@ -122,16 +122,19 @@ def code_object_in(source: object) -> bytes | None:
     return None
 
 
-def _read(data: FileData, origin: str) -> Input:
+def _read(data: FileData, origin: str, capability: int) -> Input:
     if is_container(data):
         contents = read_container(data, origin)
-        return Input(origin, [_best_version(module) for module in contents.modules], contents.without_ptx)
+        modules = [_best_version(module, capability) for module in contents.modules]
+        return Input(origin, modules, contents.without_ptx)
     if is_code(data[: HEADER.size]):
         raise PtxlateError(f"{origin} is already a bundle of AMD code objects, and has no PTX to translate")
     if data[: len(ZIP_MAGIC)] == ZIP_MAGIC:
         raise PtxlateError(
             f"{origin} is a wheel or a zip file: unzip it, and pass a library that `ptxlate check` names"
         )
+    if data[:2] == b"MZ":
+        raise PtxlateError(f"{origin} is a Windows binary; ptxlate reads the Linux build")
     if len(data) > MAX_MODULE_BYTES:
         raise PtxlateError(f"{origin} is larger than the limit of {MAX_MODULE_BYTES >> 20} MiB for PTX")
     module = Module.of(data[:], origin)
@@ -139,21 +142,21 @@ def _read(data: FileData, origin: str) -> Input:
     return Input(origin, [module])
 
 
-def _best_version(embedded: Embedded) -> Module:
-    """The newest PTX up to sm_90, then the oldest past it, passing over any that needs NVIDIA's hardware."""
+def _best_version(embedded: Embedded, capability: int) -> Module:
+    """The newest up to `capability`, then the oldest past it, but none that needs NVIDIA's hardware."""
 
     def distance(name: str) -> tuple[bool, bool, bool, int]:
         entry = embedded.versions[name]
         return (
             entry.version[0] > NEWEST_MAJOR_VERSION,
-            entry.sm > _BEST_SM,
+            entry.sm > capability,
             bool(entry.suffix),
-            abs(entry.sm - _BEST_SM),
+            abs(entry.sm - capability),
         )
 
     def is_portable(name: str) -> bool:
         entry = embedded.versions[name]
-        text = entry.text(name) if entry.sm >= _BEST_SM else b""
+        text = entry.text(name) if entry.sm >= BEST_SM else b""
         return not any(word in text for word in _NVIDIA_ONLY)
 
     names = sorted(embedded.versions, key=distance)
