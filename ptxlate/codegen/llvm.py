@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import llvmlite.binding as llvm
 
+from ptxlate.codegen import workarounds
 from ptxlate.codegen.pipeline import CODE_GENERATION_LEVEL, LLVM_OPTIONS, optimise
 from ptxlate.errors import PtxlateError
-from ptxlate.targets import TARGETS, find_target
+from ptxlate.targets import find_target
 
 _TRIPLE = "amdgcn-amd-amdhsa"
-_TRAP = re.compile(r"^ +(?:tail )?call void @llvm\.trap\(\).*", re.MULTILINE)
 
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
@@ -23,13 +22,13 @@ for _option in LLVM_OPTIONS:
 
 
 def emit_object(ir: str, arch: str) -> bytes:
-    with _optimised(ir, arch) as module:
-        return bytes(_machine(arch).emit_object(module))
+    with _optimised(ir, arch) as (machine, module):
+        return bytes(machine.emit_object(module))
 
 
 def emit_assembly(ir: str, arch: str) -> str:
-    with _optimised(ir, arch) as module:
-        return str(_machine(arch).emit_assembly(module))
+    with _optimised(ir, arch) as (machine, module):
+        return str(machine.emit_assembly(module))
 
 
 def merge(modules: Sequence[str]) -> str:
@@ -41,34 +40,28 @@ def merge(modules: Sequence[str]) -> str:
 
 
 @cache
-def _machine(arch: str) -> llvm.TargetMachine:
-    target = llvm.Target.from_triple(_TRIPLE)
-    machine = target.create_target_machine(arch, opt=CODE_GENERATION_LEVEL, reloc="pic", codemodel="small")
+def _machine(arch: str, features: str) -> llvm.TargetMachine:
+    machine = llvm.Target.from_triple(_TRIPLE).create_target_machine(
+        arch, features, opt=CODE_GENERATION_LEVEL, reloc="pic", codemodel="small"
+    )
     machine.set_asm_verbosity(True)
     return machine
 
 
 @contextmanager
-def _optimised(ir: str, arch: str) -> Iterator[llvm.ModuleRef]:
-    machine = _machine(arch)
+def _optimised(ir: str, arch: str) -> Iterator[tuple[llvm.TargetMachine, llvm.ModuleRef]]:
+    target = find_target(arch)
+    machine = _machine(arch, workarounds.features(target))
+    for option in workarounds.options():
+        llvm.set_option("ptxlate", option)
     # A context of its own keeps the code independent of what the process compiled before.
-    with llvm.create_context() as context, _parse(ir, context) as module:
-        module.data_layout = str(machine.target_data)
-        optimise(module, machine, find_target(arch))
-        if "simulated_trap" in TARGETS[arch].features and "@llvm.trap(" in ir:
-            with _parse(_pad_traps(str(module)), context) as padded:
-                yield padded
-        else:
-            yield module
-
-
-def _pad_traps(ir: str) -> str:
-    """Follow each trap with an instruction that makes no code, which the optimiser would remove.
-
-    When LLVM 22 expands a simulated trap that ends a block, it goes on from the end of the function,
-    and so leaves pseudo-instructions in all later blocks that it then cannot encode.
-    """
-    return _TRAP.sub(r"\g<0>\n  call void @llvm.amdgcn.wave.barrier()", ir)
+    with llvm.create_context() as context:
+        with _parse(ir, context) as module:
+            module.data_layout = str(machine.target_data)
+            optimise(module, machine, target)
+            text = str(module)
+        with _parse(workarounds.edit(text, target), context) as module:
+            yield machine, module
 
 
 def _parse(ir: str, context: llvm.ContextRef) -> llvm.ModuleRef:

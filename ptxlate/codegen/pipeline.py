@@ -38,6 +38,7 @@ def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine, target: Target
         tuning.loop_interleaving = False
         with llvm.create_pass_builder(machine, tuning) as builder:
             passes = builder.getModulePassManager()
+            passes.add_loop_simplify_pass()  # as the back end will, so that the workarounds see its blocks
             passes.run(module, builder)
             # Closing it would free nothing: llvmlite's class inherits the empty `_dispose` first.
             llvm.NewPassManager._dispose(passes)

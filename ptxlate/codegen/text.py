@@ -1,0 +1,138 @@
+"""A function of LLVM's printed IR, to read and edit. llvmlite cannot change a module in place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+# Pieces of patterns. LLVM prints one instruction to a line, and no local name of ours has a space or a comma.
+NAME = r"%[^\s,()\[\]<>{}]+"
+TYPE = r"(?:<\d+ x \w+>|\w+)"
+VALUE = r"(?:<[^>]*>|splat \([^)]*\)|[^\s,()]+)"
+FLAGS = r"(?:(?:nuw|nsw|exact|disjoint|nneg|samesign|nnan|ninf|nsz|arcp|contract|afn|reassoc|fast) )*"
+
+_FUNCTION = re.compile(r"^(define [^@\n]*(@[^(\n]+)\(.*\n)((?:.*\n)*?)(?=\}$)", re.MULTILINE)
+_DEFINITION = re.compile(rf"^  ({NAME}) = (.*)", re.MULTILINE)
+_TARGET = re.compile(rf"label ({NAME})")
+_INCOMING = re.compile(rf", ({NAME}) \]")
+_WIDTHS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
+# An empty `asm` that returns its operand, in a scalar or a vector register.
+_OPAQUE = 'call {type} asm "", "={file},0"({type} {value}) nounwind willreturn memory(none)'
+
+
+@dataclass
+class Block:
+    label: str
+    text: str  # from its label to its terminator
+    successors: list[str]
+
+
+class Function:
+    def __init__(self, name: str, is_kernel: bool, body: str) -> None:
+        self.name = name
+        self.is_kernel = is_kernel
+        self.body = body
+        self._numbers = count()
+        self._prologue = ""
+        self._before: list[str] = []
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        """The instruction that makes each value, as it was when first asked for."""
+        return dict(_DEFINITION.findall(self.body))
+
+    def blocks(self) -> dict[str, Block]:
+        blocks = (
+            Block(_label(text), text, _TARGET.findall(text)) for text in self.body.rstrip("\n").split("\n\n")
+        )
+        return {block.label: block for block in blocks}
+
+    def set_blocks(self, texts: dict[str, str]) -> None:
+        """A block's text may have become several blocks, of which the last has its terminator."""
+        self.body = "\n\n".join(texts.values()) + "\n"
+        lasts = {label: _label(text.rpartition("\n\n")[2]) for label, text in texts.items() if "\n\n" in text}
+        if lasts:
+            self.body = _INCOMING.sub(lambda match: f", {lasts.get(match[1], match[1])} ]", self.body)
+
+    def rewrite(self, pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str]) -> None:
+        """Replace each match, which starts a line. What `replacement` emits goes above it."""
+
+        def replace(match: re.Match[str]) -> str:
+            line = replacement(match)
+            before, self._before = self._before, []
+            return "".join(before) + line
+
+        self.body = pattern.sub(replace, self.body)
+
+    def new_name(self) -> str:
+        return f"%fix-{next(self._numbers)}"  # no PTX name has a hyphen
+
+    def emit(self, instruction: str) -> str:
+        name = self.new_name()
+        self._before.append(f"  {name} = {instruction}\n")
+        return name
+
+    def zero(self) -> str:
+        """An i32 that LLVM knows to be uniform, but not to be zero."""
+        self._prologue = f"  %fix-zero = {_OPAQUE.format(type='i32', file='s', value=0)}\n"
+        return "%fix-zero"
+
+    def hide(self, type: str, value: str, signed: bool = True) -> str:
+        """The same value, of which LLVM knows only if it is uniform. Costs one instruction at most.
+
+        Of a wider one it still knows whether it fits 32 bits, with a sign or without.
+        """
+        lanes, element = _shape(type)
+        bits = width(element)
+        mask = self.zero()
+        if bits != 32:
+            mask = self.emit(
+                f"{'trunc' if bits < 32 else 'sext' if signed else 'zext'} i32 {mask} to i{bits}"
+            )
+        whole = f"<{lanes} x i{bits}>" if lanes else f"i{bits}"
+        if lanes:
+            mask = self.emit(f"insertelement {whole} poison, i{bits} {mask}, i32 0")
+            mask = self.emit(f"shufflevector {whole} {mask}, {whole} poison, <{lanes} x i32> zeroinitializer")
+        if whole == type:
+            return self.emit(f"xor {type} {value}, {mask}")
+        hidden = self.emit(f"xor {whole} {self.emit(f'bitcast {type} {value} to {whole}')}, {mask}")
+        return self.emit(f"bitcast {whole} {hidden} to {type}")
+
+    def copy_of(self, type: str, value: str) -> str:
+        """An instruction whose result is a value in a register of its own, and which makes no code."""
+        return _OPAQUE.format(type=type, file="v", value=value)
+
+    def __str__(self) -> str:
+        label, _, rest = self.body.partition("\n")
+        return f"{label}\n{self._prologue}{rest}"
+
+
+def _label(block: str) -> str:
+    return "%" + block[: block.index(":")]
+
+
+def _shape(type: str) -> tuple[int, str]:
+    lanes, _, element = type.strip("<>").rpartition(" x ")
+    return int(lanes or 0), element
+
+
+def width(type: str) -> int:
+    """The bits of a number, or of each element of a vector."""
+    element = _shape(type)[1]
+    return _WIDTHS.get(element) or int(element[1:])
+
+
+def edit_functions(module: str, edit: Callable[[Function], None]) -> str:
+    def edited(match: re.Match[str]) -> str:
+        header, name, body = match.groups()
+        if body.startswith(" "):  # an entry block without a name has the number after the arguments'
+            unnamed = re.findall(r" %\d+[,)]", header)
+            body = f"{len(unnamed)}:\n{body}"
+        function = Function(name, " amdgpu_kernel " in header, body)
+        edit(function)
+        return header + str(function)
+
+    return _FUNCTION.sub(edited, module)

@@ -1,0 +1,138 @@
+"""All that is wrong with LLVM 22.1's AMDGPU back end, and what keeps each fault from our code.
+
+A workaround switches an option or a feature of the GPU off, or edits the IR between the optimiser and the
+back end, so that it holds for patterns that the optimiser makes too. `PTXLATE_DEBUG=skip=NAME` leaves one
+out, and `tests/codegen/test_workarounds.py` shows the fault without each. Importing this loads no LLVM.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ptxlate import debug
+from ptxlate.codegen.text import Function, edit_functions
+from ptxlate.codegen.workarounds import arithmetic, flow, memory
+from ptxlate.targets import Target
+
+
+@dataclass(frozen=True)
+class Workaround:
+    name: str
+    upstream: tuple[int, ...]  # pull requests and issues of llvm/llvm-project
+    fault: str
+    edit: Callable[[Function, Target], None] | None = None
+    feature: Callable[[Target], str | None] = lambda _: None  # one that LLVM is told that the GPU lacks
+    option: str | None = None  # one that is true by default, to make false
+
+
+WORKAROUNDS = (
+    Workaround(
+        "byte-dot",
+        (198412, 216015),
+        "Any operation among products of bytes is taken for an addition and folded into v_dot4, "
+        "and so are sums of 16 and 64 bits",
+        arithmetic.use_mixed_dot,
+        arithmetic.byte_dot_feature,
+    ),
+    Workaround(
+        "float-dot",
+        (),
+        "Sums of products of halves become v_dot2_f32_f16, which rounds unlike two fused multiply-adds",
+        feature=lambda _: "dot10-insts",
+    ),
+    Workaround(
+        "short-division",
+        (196418, 201186, 202753, 209711),
+        "Numbers that fit 24 bits are divided with one f32 reciprocal, which is exact only up to 22",
+        arithmetic.hide_divisors,
+    ),
+    Workaround(
+        "sign-bytes",
+        (198708,),
+        "The bytes that an arithmetic shift fills with the sign are taken for zeros or data, to make v_perm",
+        arithmetic.hide_sign_bytes,
+    ),
+    Workaround(
+        "sdwa-peephole",
+        (198491, 218512),
+        "A 16-bit shift becomes a selection that extends to 32 bits, and two selections are combined wrongly",
+        option="amdgpu-sdwa-peephole",
+    ),
+    Workaround("zero-minus", (), "0 - x is taken for -x, also where x is zero", arithmetic.hide_added_zeros),
+    Workaround(
+        "unequal-select",
+        (213029,),
+        "x <> K ? y : K gives x for K, also where x is a NaN",
+        arithmetic.hide_compared_constants,
+    ),
+    Workaround(
+        "dpp-combine",
+        (201494, 216835, 218393, 222216),
+        "DPP is folded into instructions that have no such form, or that apply it to the other operand",
+        arithmetic.keep_dpp_moves,
+    ),
+    Workaround(
+        "irreducible-loops",
+        (),
+        "A branch that stays, to an entry of a loop that has several, loses the values of its phi nodes",
+        flow.make_reducible,
+    ),
+    Workaround(
+        "else-hoisting",
+        (183792,),
+        "The structuriser hoists a free instruction out of an else block, and loses a value on another path",
+        flow.shield_else_blocks,
+    ),
+    Workaround(
+        "simulated-trap",
+        (),
+        "After a simulated trap that ends a block, the pseudo-instructions of later blocks stay unexpanded",
+        flow.pad_traps,
+    ),
+    Workaround(
+        "scalar-loads",
+        (219991,),
+        "A uniform load after an acquire goes through the scalar cache, which nothing invalidates",
+        memory.clobber_after_acquires,
+    ),
+    Workaround(
+        "release-wait",
+        (178316,),
+        "No wait follows buffer_wbl2 when nothing else is pending",
+        memory.wait_for_write_backs,
+    ),
+    Workaround(
+        "barrier-wait",
+        (220357,),
+        "A barrier or a fence in or after a loop loses its wait for what the loop's later blocks access",
+        memory.wait_at_fences,
+        memory.barrier_feature,
+    ),
+)
+NAMES = tuple(workaround.name for workaround in WORKAROUNDS)
+
+
+def _active() -> list[Workaround]:
+    skips = debug.skips()
+    return [workaround for workaround in WORKAROUNDS if workaround.name not in skips]
+
+
+def options() -> list[str]:
+    """LLVM keeps its options for the life of the process, so those of skipped workarounds are set too."""
+    return [f"-{w.option}={str(debug.skipped(w.name)).lower()}" for w in WORKAROUNDS if w.option]
+
+
+def features(target: Target) -> str:
+    return ",".join(f"-{feature}" for workaround in _active() if (feature := workaround.feature(target)))
+
+
+def edit(module: str, target: Target) -> str:
+    """The text of an optimised module, made safe for the back end."""
+    edits = [workaround.edit for workaround in _active() if workaround.edit]
+
+    def apply(function: Function) -> None:
+        for each in edits:
+            each(function, target)
+
+    return edit_functions(module, apply)

@@ -1,0 +1,179 @@
+"""Keeps the back end from folds that change a result."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from ptxlate.codegen.text import FLAGS, NAME, TYPE, VALUE, Function, width
+from ptxlate.targets import Target
+
+
+def _line(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"^  {pattern}", re.MULTILINE)
+
+
+def _with(match: re.Match[str], **groups: str) -> str:
+    """The matched text with other text for these groups, which are given in their order."""
+    text, at = "", match.start()
+    for group, replacement in groups.items():
+        text += match.string[at : match.start(group)] + replacement
+        at = match.end(group)
+    return text + match.string[at : match.end()]
+
+
+_OPERANDS = rf"(?P<type>{TYPE}) (?P<x>{VALUE}), (?:{TYPE} )??(?P<y>{VALUE})(?=[,)\n])"
+_UNSIGNED_DOT = re.compile(r"@llvm\.amdgcn\.udot4\((i32 [^,]+), ")
+
+
+def byte_dot_feature(target: Target) -> str:
+    """The fold needs both an unsigned and a signed v_dot4, and each GPU has another way to one of them."""
+    return "dot7-insts" if "dot4_mixed" in target.features else "dot1-insts"
+
+
+def use_mixed_dot(function: Function, target: Target) -> None:
+    if "dot4_mixed" in target.features:
+        function.body = _UNSIGNED_DOT.sub(r"@llvm.amdgcn.sudot4(i1 false, \1, i1 false, ", function.body)
+
+
+_EXACT_BITS = 22
+_DIVISION = _line(rf"{NAME} = (?P<sign>[su])(?:div|rem) {FLAGS}{_OPERANDS}")
+_LIMITED = re.compile(
+    rf"and i\d+ {NAME}, (?P<mask>\d+)|zext {FLAGS}i(?P<bits>\d+) |.* range\(i\d+ \d+, (?P<end>\d+)\) "
+)
+
+
+def _is_small(function: Function, value: str) -> bool:
+    if limit := _LIMITED.match(function.definitions.get(value, "")):
+        return int(limit["bits"] or int(limit["mask"] or limit["end"]).bit_length()) <= _EXACT_BITS
+    return value.isdigit() and int(value).bit_length() <= _EXACT_BITS
+
+
+def hide_divisors(function: Function, target: Target) -> None:
+    def hide(match: re.Match[str]) -> str:
+        type, dividend, divisor = match.group("type", "x", "y")
+        if divisor[0] != "%" or width(type) <= _EXACT_BITS or _is_small(function, dividend):
+            return match[0]
+        return _with(match, y=function.hide(type, divisor, match["sign"] == "s"))
+
+    if "div " in function.body or "rem " in function.body:
+        function.rewrite(_DIVISION, hide)
+
+
+_MOVES_BYTES = _line(
+    rf"(?P<name>{NAME}) = (?P<opcode>ashr|sdiv|lshr|shl|and|sext|zext|trunc) {FLAGS}"
+    rf"(?:<\d+ x )?i(?P<bits>\d+)>? (?P<x>{NAME})(?:, (?:splat \(i\d+ )?(?P<y>-?\d+)| to (?P<to>{TYPE}))?"
+)
+_JOINS_BYTES = _line(
+    rf"{NAME} = (?:(?P<opcode>or|add|xor) {FLAGS}|.*@llvm\.(?:fsh[lr]|amdgcn\.perm)[\w.]*\(){_OPERANDS}"
+)
+
+
+def _sign_copies(function: Function) -> dict[str, int]:
+    """For each value with whole bytes that only repeat a sign, the mask of those bits."""
+    copies: dict[str, int] = {}
+    for match in _MOVES_BYTES.finditer(function.body):
+        opcode, old = match["opcode"], copies.get(match["x"], 0)
+        if not old and opcode not in ("ashr", "sdiv", "sext"):
+            continue
+        bits, operand = int(match["bits"]), match["y"] and int(match["y"])
+        ones = (1 << bits) - 1
+        if match["to"]:
+            new = (old | (~ones if opcode == "sext" and bits > 1 else 0)) & ((1 << width(match["to"])) - 1)
+        elif opcode == "and":
+            new = old & (operand or ones)
+        elif opcode == "sdiv":
+            new = ones if operand and abs(operand).bit_count() == 1 else 0
+        elif not operand or operand % 8:
+            new = 0
+        elif opcode == "shl":
+            new = old << operand & ones
+        else:
+            new = old >> operand | (ones & ~(ones >> operand) if opcode == "ashr" else 0)
+        if new:
+            copies[match["name"]] = new
+    return copies
+
+
+def hide_sign_bytes(function: Function, target: Target) -> None:
+    """The match starts at an `or` or a funnel shift, and gives up at an operation that it does not know."""
+    if not (copies := _sign_copies(function)):
+        return
+
+    def has_zero_byte(value: str) -> bool:
+        """A sum becomes an `or` if its terms have no bit in common."""
+        return function.definitions.get(value, "").startswith(("and", "shl", "lshr", "zext"))
+
+    def hide(match: re.Match[str]) -> str:
+        operands = {side: match[side] for side in "xy"}
+        if match["opcode"] in ("add", "xor") and not all(map(has_zero_byte, operands.values())):
+            return match[0]
+        hidden = {side: function.hide(match["type"], x) for side, x in operands.items() if x in copies}
+        return _with(match, **hidden)
+
+    function.rewrite(_JOINS_BYTES, hide)
+
+
+_SUM = _line(rf"{NAME} = (?P<opcode>fadd|fsub) {FLAGS}{_OPERANDS}")
+_HAS_ZERO = re.compile(r"zeroinitializer|(?<![-\d%.])(?:0\.000000e\+00|0x[HR]0000)")
+
+
+def hide_added_zeros(function: Function, target: Target) -> None:
+    """The back end makes 0 - x of -x + 0 too."""
+
+    def hide(match: re.Match[str]) -> str:
+        side = "x" if match["opcode"] == "fsub" else "y"
+        if match[side][0] == "%" or not _HAS_ZERO.search(match[side]):
+            return match[0]
+        return _with(match, **{side: function.hide(match["type"], match[side])})
+
+    function.rewrite(_SUM, hide)
+
+
+_UNEQUAL = _line(rf"{NAME} = fcmp {FLAGS}(?:one|ueq) {_OPERANDS}")
+
+
+def hide_compared_constants(function: Function, target: Target) -> None:
+    def hide(match: re.Match[str]) -> str:
+        constant = match["y"]
+        if constant[0] == "%" or re.search(r"0x7FF0{13}|0xH7C00|0\.000000e\+00", constant):  # never folded
+            return match[0]
+        return _with(match, y=function.hide(match["type"], constant))
+
+    if "fcmp" in function.body:
+        function.rewrite(_UNEQUAL, hide)
+
+
+_DPP = _line(
+    rf"(?P<name>{NAME}) = (?P<call>.*@llvm\.amdgcn\.update\.dpp\.\w+\((?P<type>{TYPE}) (?P<old>{VALUE}), "
+    rf"{TYPE} (?P<source>{VALUE}), .*)"
+)
+_BITCAST = re.compile(rf"bitcast (?:i32|float) ({NAME}) to (?:i32|float)$")
+_COMMUTES = _line(
+    rf"{NAME} = (?:fadd {FLAGS}|.*@llvm\.(?:max|min)(?:imum)?num\.f32\()float ({NAME}), (?:float )?({NAME})"
+)
+
+
+def keep_dpp_moves(function: Function, target: Target) -> None:
+    """Leave the fold only the steps of a reduction in f32, x + dpp(x), for which every GPU has a form."""
+    if "@llvm.amdgcn.update.dpp" not in function.body:
+        return
+
+    def origin(value: str) -> str:
+        cast = _BITCAST.match(function.definitions.get(value, ""))
+        return cast[1] if cast else value
+
+    uses = Counter(re.findall(NAME, function.body))  # with the definition
+    steps = {
+        (origin(moved), origin(own))
+        for pair in _COMMUTES.findall(function.body)
+        for moved, own in (pair, pair[::-1])
+        if uses[moved] == uses[origin(moved)] == 2
+    }
+
+    def keep(match: re.Match[str]) -> str:
+        if (match["name"], origin(match["source"])) in steps:
+            return match[0]
+        return _with(match, call=function.copy_of(match["type"], function.emit(match["call"])))
+
+    function.rewrite(_DPP, keep)
