@@ -80,7 +80,7 @@ WORKAROUNDS = (
     ),
     Workaround(
         "else-hoisting",
-        (183792,),
+        (183792, 210695),
         "The structuriser hoists a free instruction out of an else block, and loses a value on another path",
         flow.shield_else_blocks,
     ),

@@ -32,28 +32,35 @@ def make_reducible(function: Function, target: Target) -> None:
 
 def _join_entries(function: Function, blocks: dict[str, Block], entries: list[str], cycle: set[str]) -> None:
     texts = {label: block.text for label, block in blocks.items()}
-    preheader, header, choice = (function.new_name() for _ in range(3))
-    # Each edge gets a block, and each phi node moves to the header, with a twin for the ways in from outside.
+    preheader, latch, header, choice = (function.new_name() for _ in range(4))
+    # Each edge gets a block of its own, and each phi node moves to the header, under its old name.
     ways = {edge: function.new_name() for edge in dict.fromkeys(edges(blocks)) if edge[1] in entries}
     phis = {choice: ("i32", {way: str(entries.index(entry)) for (_, entry), way in ways.items()})}
     for entry in entries:
         for name, type, incoming in _PHI.findall(texts[entry]):
             phis[name] = type, {ways[source, entry]: x for x, source in _INCOMING.findall(incoming)}
         texts[entry] = _PHI.sub("", texts[entry])
+    funnels: dict[str, list[str]] = {preheader: [], latch: []}
     for (source, entry), way in ways.items():
+        funnel = latch if source in cycle else preheader
+        funnels[funnel].append(way)
         texts[source] = re.sub(rf"label {re.escape(entry)}(?![^\s,])", f"label {way}", texts[source])
-        texts[way] = f"{way[1:]}:\n  br label {header if source in cycle else preheader}"
-    texts[preheader], texts[header] = f"{preheader[1:]}:\n", f"{header[1:]}:\n"
+        texts[way] = f"{way[1:]}:\n  br label {funnel}"
+    texts |= {label: f"{label[1:]}:\n" for label in (preheader, latch, header)}
     for name, (type, values) in phis.items():
-        first = function.new_name()
-        pairs = {way: f"[ {values.get(way, 'poison')}, {way} ]" for way in ways.values()}
-        inside = [pairs.pop(way) for (source, _), way in ways.items() if source in cycle]
-        texts[preheader] += f"  {first} = phi {type} {', '.join(pairs.values())}\n"
-        texts[header] += f"  {name} = phi {type} [ {first}, {preheader} ], {', '.join(inside)}\n"
-    texts[preheader] += f"  br label {header}"
+        parts = {funnel: function.new_name() for funnel in funnels}
+        for funnel, part in parts.items():
+            texts[funnel] += _phi(part, type, {way: values.get(way, "poison") for way in funnels[funnel]})
+        texts[header] += _phi(name, type, parts)
+    for funnel in funnels:
+        texts[funnel] += f"  br label {header}"
     cases = "".join(f"    i32 {number}, label {entry}\n" for number, entry in enumerate(entries) if number)
     texts[header] += f"  switch i32 {choice}, label {entries[0]} [\n{cases}  ]"
     function.set_blocks(texts)
+
+
+def _phi(name: str, type: str, values: dict[str, str]) -> str:
+    return f"  {name} = phi {type} {', '.join(f'[ {x}, {source} ]' for source, x in values.items())}\n"
 
 
 def shield_else_blocks(function: Function, target: Target) -> None:
@@ -61,6 +68,9 @@ def shield_else_blocks(function: Function, target: Target) -> None:
 
     Earlier passes of the back end put free instructions of their own there, so it is the shape that must go:
     each such block is cut in two. LLVM does not join a block whose address is taken to the one before.
+
+    That also keeps a loop's only latch where it is empty. With several, lanes that wait at one of them
+    get the values that the header's predicates have in the next round.
     """
     blocks = function.blocks()
     predecessors = predecessors_of(blocks)
