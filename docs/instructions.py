@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from ptxlate.isa.forms import REFUSALS, RULES, Rule
 from ptxlate.lower import rules, special
-from ptxlate.lower.rule import REFUSALS, RULES, Rule
 
 PAGE = Path(__file__).with_suffix(".md")
 _INTRODUCTION = """\

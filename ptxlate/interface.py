@@ -17,6 +17,7 @@ class Options:
     target: Target
     max_threads: int | None = None  # no launch has a larger block
     block: Dim3 | None = None  # every launch has this block
+    lines: bool = False  # end each line of IR with a comment that says which PTX statement made it
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ptxlate.interface import Options, Translation, Variable
-from ptxlate.lower import rules, special, variables
+from ptxlate.ir.model import Symbol
+from ptxlate.isa.forms import operand_traits
+from ptxlate.lower import rules, special
+from ptxlate.lower.builder import quoted
 from ptxlate.lower.function import lower_function
-from ptxlate.lower.ir import quoted
 from ptxlate.lower.kernel import Kernel
-from ptxlate.lower.rule import operand_traits
 from ptxlate.ptx import tree
-from ptxlate.ptx.declare import opaque_kind
-from ptxlate.ptx.model import Symbol
-from ptxlate.ptx.resolve import Resolver, Vocabulary, parse
 from ptxlate.ptx.unit import Unit
+from ptxlate.resolve import variables
+from ptxlate.resolve.declare import opaque_kind
+from ptxlate.resolve.functions import Resolver, Vocabulary, parse
 
 __all__ = ["read_variable", "rules", "translate"]
 

@@ -11,9 +11,9 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ptxlate.lower.ir import LOCAL, quoted
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Formal, Register, Symbol
+from ptxlate.ir import model
+from ptxlate.ir.model import Formal, Register, Symbol
+from ptxlate.lower.builder import LOCAL, quoted
 
 _LARGEST_BY_VALUE = 16  # bytes; a larger `.param` goes by the address of the caller's variable
 

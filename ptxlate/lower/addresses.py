@@ -7,13 +7,13 @@ generic address leads. Shared memory is laid out by `Kernel`, and its addresses 
 
 from __future__ import annotations
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Operand, Register, Symbol, constant_of
+from ptxlate.isa.types import TYPES, Type
 from ptxlate.lower.abi import function_address
-from ptxlate.lower.ir import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Builder, Value, const, quoted
+from ptxlate.lower.builder import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Builder, Value, const, quoted
 from ptxlate.lower.op import Op
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Operand, Register, Symbol, constant_of
 from ptxlate.ptx.tree import Integer
-from ptxlate.ptx.types import TYPES, Type
 
 POINTERS = {
     "generic": GENERIC,

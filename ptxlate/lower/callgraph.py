@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ptxlate.ir import model
+from ptxlate.ir.flow import reachable
+from ptxlate.ir.model import Function, Instruction, Operand
 from ptxlate.lower import abi
-from ptxlate.ptx import model
-from ptxlate.ptx.flow import reachable
-from ptxlate.ptx.model import Function, Instruction, Operand
-from ptxlate.ptx.resolve import Resolver
+from ptxlate.resolve.functions import Resolver
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import FALSE, Builder, Value, const
+from ptxlate.lower.builder import FALSE, Builder, Value, const
 from ptxlate.lower.op import Op
 
 

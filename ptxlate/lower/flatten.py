@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ptxlate.lower.ir import Value
+from ptxlate.ir.model import Block, Instruction, Register
+from ptxlate.isa.forms import find_form
+from ptxlate.isa.types import PRED
+from ptxlate.lower.builder import Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import find_form
-from ptxlate.ptx.model import Block, Instruction, Register
-from ptxlate.ptx.types import PRED
 
 if TYPE_CHECKING:
     from ptxlate.lower.function import FunctionLowering

@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 from functools import cached_property
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Block, Formal, Instruction, Register, Symbol
+from ptxlate.isa.forms import find_form
+from ptxlate.isa.types import PRED
 from ptxlate.limits import MAX_LOCAL_BYTES
 from ptxlate.lower import abi
+from ptxlate.lower.builder import CONSTANT, FALSE, LOCAL, Builder, Cell, Value, vector_of
 from ptxlate.lower.flatten import Flattening
-from ptxlate.lower.ir import CONSTANT, FALSE, LOCAL, Builder, Cell, Value, vector_of
 from ptxlate.lower.kernel import Kernel
 from ptxlate.lower.matrix.state import Matrices
 from ptxlate.lower.op import Op
 from ptxlate.lower.registers import Registers
-from ptxlate.lower.rule import find_form
 from ptxlate.lower.warps.barriers import Barriers
 from ptxlate.lower.warps.warp import Warp
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Block, Formal, Instruction, Register, Symbol
-from ptxlate.ptx.types import PRED
 
 # Lines of IR that LLVM's scheduler may reorder as one region. Its time grows with the square of that.
 _LONGEST_REGION = 600
@@ -99,7 +99,11 @@ class FunctionLowering:
             if len(b.lines) - region_start > _LONGEST_REGION:
                 b.intrinsic("amdgcn.sched.barrier", "void", 0)
                 region_start = len(b.lines)
+            start = len(b.lines)
             Op(self, instruction, find_form(instruction.opcode)).lower()
+            if self.kernel.options.lines:
+                note = f" ; ptx {instruction.statement.opcode_offset} {self.source.declaration.symbol}"
+                b.lines[start:] = [line + note for line in b.lines[start:]]
 
     def text(self) -> str:
         b, lines = self.builder, []

@@ -6,20 +6,20 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from ptxlate.interface import Dim3, KernelInfo, Options
+from ptxlate.ir.model import Function, Instruction, Operand, Register, Symbol
+from ptxlate.isa.forms import Form, find_form
+from ptxlate.isa.types import U32
+from ptxlate.lower.builder import GENERIC, GLOBAL, Builder, Value, quoted
 from ptxlate.lower.callgraph import CallGraph
 from ptxlate.lower.floating.mode import FloatPlan
-from ptxlate.lower.ir import GENERIC, GLOBAL, Builder, Value, quoted
 from ptxlate.lower.matrix.plan import plan_matrices
-from ptxlate.lower.rule import Form, find_form
 from ptxlate.lower.special import GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES
 from ptxlate.lower.warps.barriers import BarrierPlan
 from ptxlate.lower.warps.convergence import shape_control_flow
 from ptxlate.lower.warps.influence import origins
 from ptxlate.lower.warps.packing import choose_layout
-from ptxlate.ptx.model import Function, Instruction, Operand, Register, Symbol
-from ptxlate.ptx.resolve import Resolver
-from ptxlate.ptx.signature import aligned, place_parameters
-from ptxlate.ptx.types import U32
+from ptxlate.resolve.functions import Resolver
+from ptxlate.resolve.signature import aligned, place_parameters
 from ptxlate.targets import MAX_BLOCK_THREADS
 
 _LOCK = "ptxlate.lock"
@@ -41,6 +41,7 @@ class Kernel:
     def __init__(self, resolver: Resolver, options: Options) -> None:
         self.resolver = resolver
         self.target = options.target
+        self.options = options
         self.graph = CallGraph(resolver)
         self.source = self.graph.kernel
         if not self.source.blocks:

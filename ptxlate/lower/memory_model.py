@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ptxlate.lower.ir import GENERIC, SHARED, Builder, Cell, Value, bits_of
+from ptxlate.lower.builder import GENERIC, SHARED, Builder, Cell, Value, bits_of
 
 SCOPE_WORDS = "cta cluster gpu sys"
 _SCOPES = {

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptxlate.errors import SourceError
-from ptxlate.lower.ir import Builder, Value, const
-from ptxlate.lower.rule import Form, OperandSpec
+from ptxlate.ir import model
+from ptxlate.ir.model import Instruction, Operand, Register
+from ptxlate.isa.forms import Form, OperandSpec
+from ptxlate.isa.types import PRED, TYPES, Type
+from ptxlate.lower.builder import Builder, Value, const
 from ptxlate.lower.special import read_special
-from ptxlate.ptx import model
 from ptxlate.ptx.constants import bits_of
-from ptxlate.ptx.model import Instruction, Operand, Register
 from ptxlate.ptx.tree import Integer, Real
-from ptxlate.ptx.types import PRED, TYPES, Type
 
 if TYPE_CHECKING:
     from ptxlate.lower.function import FunctionLowering

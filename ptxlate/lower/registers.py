@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ptxlate.lower.ir import Builder, Value, undefined
-from ptxlate.ptx.model import Block, Register
+from ptxlate.ir.model import Block, Register
+from ptxlate.lower.builder import Builder, Value, undefined
 
 
 class Registers:

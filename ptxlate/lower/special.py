@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ptxlate.lower.ir import CONSTANT, FALSE, Value, i32
-from ptxlate.ptx.model import Special
+from ptxlate.ir.model import Special
+from ptxlate.lower.builder import CONSTANT, FALSE, Value, i32
 from ptxlate.targets import WARP_SIZE
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ptxlate.isa.types import Type
 from ptxlate.ptx.tree import Both, Expression, Integer, Prefixed, Real, Reference
-from ptxlate.ptx.types import Type
 
 _MASK = (1 << 64) - 1
 _Operator = Callable[[Any, Any], Any]

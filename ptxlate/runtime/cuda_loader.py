@@ -8,8 +8,8 @@ from ptxlate import compiler
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Parameter
 from ptxlate.ptx.module import Module
-from ptxlate.ptx.signature import kernel_parameters
 from ptxlate.ptx.unit import Declaration
+from ptxlate.resolve.signature import kernel_parameters
 from ptxlate.runtime.context import Context
 from ptxlate.runtime.drivers.base import Handle, Region
 from ptxlate.runtime.drivers.cuda_library import Cuda

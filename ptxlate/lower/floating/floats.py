@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ptxlate.lower.ir import Builder, Value, const, lanes_of, real, splat, vector_of
-from ptxlate.ptx.types import Type
+from ptxlate.isa.types import Type
+from ptxlate.lower.builder import Builder, Value, const, lanes_of, real, splat, vector_of
 
 # Classes for `is_class`.
 NAN, INFINITE, NORMAL, SUBNORMAL, ZERO = 0x003, 0x204, 0x108, 0x090, 0x060

@@ -14,14 +14,14 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Block, Instruction, Operand, Register
+from ptxlate.isa.forms import Form, find_form
+from ptxlate.isa.types import TYPES
+from ptxlate.lower.builder import Builder, Value, i32, lanes_of
 from ptxlate.lower.floating import floats
 from ptxlate.lower.floating.floats import BF16, DIRECTED
-from ptxlate.lower.ir import Builder, Value, i32, lanes_of
-from ptxlate.lower.rule import Form, find_form
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Block, Instruction, Operand, Register
 from ptxlate.ptx.tree import Real
-from ptxlate.ptx.types import TYPES
 
 if TYPE_CHECKING:
     from ptxlate.lower.kernel import Kernel

@@ -6,9 +6,9 @@ rounded again to a shorter format without the error of rounding twice.
 
 from __future__ import annotations
 
+from ptxlate.lower.builder import FALSE, Builder, Value, const, i32, splat
 from ptxlate.lower.floating import floats
 from ptxlate.lower.floating.floats import NORMAL, SUBNORMAL
-from ptxlate.lower.ir import FALSE, Builder, Value, const, i32, splat
 
 _CANONICAL_NAN = 0x7FFFFFFF
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Function, Instruction, Operand, Register
+from ptxlate.ir import model
+from ptxlate.ir.model import Function, Instruction, Operand, Register
 from ptxlate.ptx.tree import Integer
 
 _MOST_TERMS = 8

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxlate.lower.ir import FALSE, Builder, Value, bits_of, const, i32, lanes_of, real, vector_of
+from ptxlate.lower.builder import FALSE, Builder, Value, bits_of, const, i32, lanes_of, real, vector_of
 from ptxlate.lower.matrix import elements
 from ptxlate.lower.matrix.hardware import Method, Tile
 from ptxlate.lower.matrix.layout import Bit, Layout, rearrange

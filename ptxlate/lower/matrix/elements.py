@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import Builder, Value, real
+from ptxlate.lower.builder import Builder, Value, real
 
 _SIGNS, _MAGNITUDES, _ONES = 0x80808080, 0x7F7F7F7F, 0x01010101
 _PAIR, _HALVES = "<2 x i16>", "<2 x half>"

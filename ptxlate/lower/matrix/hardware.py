@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from ptxlate.isa.forms import Form, Trait
 from ptxlate.lower.matrix.shapes import shape_of
-from ptxlate.lower.rule import Form, Trait
 from ptxlate.targets import Target
 
 

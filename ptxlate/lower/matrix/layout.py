@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ptxlate.lower.ir import FALSE, Value
+from ptxlate.lower.builder import FALSE, Value
 from ptxlate.lower.op import Op
 from ptxlate.lower.warps.patterns import ROW_SHL, ROW_SHR, exchange
 

@@ -10,12 +10,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from ptxlate.ir import model
+from ptxlate.ir.flow import link, natural_loop, redirect
+from ptxlate.ir.model import Block, Function, Operand, Register
+from ptxlate.isa.types import Type
 from ptxlate.lower.matrix.products import Carried, Product, Sums
 from ptxlate.lower.matrix.summary import Summary
-from ptxlate.ptx import model
-from ptxlate.ptx.flow import link, natural_loop, redirect
-from ptxlate.ptx.model import Block, Function, Operand, Register
-from ptxlate.ptx.types import Type
 
 _Group = tuple[tuple[Operand, ...], Sums]
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from ptxlate.ir.model import Block, Instruction, Operand
 from ptxlate.lower.matrix.products import Products, items, registers_read
 from ptxlate.lower.matrix.schedule import Schedule
-from ptxlate.ptx.model import Block, Instruction, Operand
 
 
 def pair(block: Block, products: Products, schedule: Schedule) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ptxlate.ir.model import Address, Block, Function, Instruction
+from ptxlate.isa.forms import Form, Trait, find_form
 from ptxlate.lower.matrix.bases import shared_bases
 from ptxlate.lower.matrix.hardware import method_for
 from ptxlate.lower.matrix.loops import Loops
@@ -13,8 +15,6 @@ from ptxlate.lower.matrix.scaling import fold_scaling
 from ptxlate.lower.matrix.schedule import Schedule
 from ptxlate.lower.matrix.shapes import shape_of
 from ptxlate.lower.matrix.summary import Summary
-from ptxlate.lower.rule import Form, Trait, find_form
-from ptxlate.ptx.model import Address, Block, Function, Instruction
 
 if TYPE_CHECKING:
     from ptxlate.lower.kernel import Kernel

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from ptxlate.lower.builder import Builder, Value, i32, vector_of
 from ptxlate.lower.dot import dot4
-from ptxlate.lower.ir import Builder, Value, i32, vector_of
 from ptxlate.lower.matrix import elements
 from ptxlate.lower.matrix.hardware import SMALL_FLOATS
 from ptxlate.lower.matrix.shapes import QUAD, Shape

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Instruction, Operand, Register
 from ptxlate.lower.matrix.hardware import Method
 from ptxlate.lower.matrix.shapes import Panel, Shape
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Instruction, Operand, Register
 from ptxlate.ptx.tree import Integer, Real
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ptxlate.lower.ir import SHARED, Value, vector_of
+from ptxlate.lower.builder import SHARED, Value, vector_of
 from ptxlate.lower.matrix.layout import Layout, Place, places, rearrange
 from ptxlate.lower.matrix.wave import Mark
 from ptxlate.lower.op import Op

@@ -6,10 +6,10 @@ sums out and back.
 
 from __future__ import annotations
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Instruction, Operand, Register
 from ptxlate.lower.matrix.products import Product, items
 from ptxlate.lower.matrix.schedule import Schedule
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Instruction, Operand, Register
 
 
 def _opcodes(element: str, flushes: bool) -> list[str]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
+from ptxlate.ir.model import Block, Instruction, Register, Special
 from ptxlate.lower.matrix.products import registers_read
-from ptxlate.ptx.model import Block, Instruction, Register, Special
 
 _LOADS = ("ld", "ldmatrix")
 _PURE = ("mov", "add", "sub", "mul", "mad", "fma", "and", "or", "xor", "shl", "shr", "prmt", "lop3", "cvt")

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ptxlate.lower.rule import Form
-from ptxlate.ptx.types import B32, TYPES, Type
+from ptxlate.isa.forms import Form
+from ptxlate.isa.types import B32, TYPES, Type
 
 BLOCK = 8  # lines in a block
 QUAD = 4  # lanes that share a line

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ptxlate.lower.ir import Value, const, i32
+from ptxlate.ir.model import Block, Operand
+from ptxlate.isa.forms import find_form
+from ptxlate.isa.types import B32
+from ptxlate.lower.builder import Value, const, i32
 from ptxlate.lower.matrix import cores, portable
 from ptxlate.lower.matrix.products import Carried, Product
 from ptxlate.lower.matrix.rows import Load, Note, Rows
 from ptxlate.lower.matrix.shapes import Fragment, shape_of
 from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import find_form
-from ptxlate.ptx.model import Block, Operand
-from ptxlate.ptx.types import B32
 
 if TYPE_CHECKING:
     from ptxlate.lower.function import FunctionLowering

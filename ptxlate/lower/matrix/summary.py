@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ptxlate.ir.model import Block, Instruction, Operand, Register
 from ptxlate.lower.matrix.products import Origin, Product, Products, Sums, items, registers_read
-from ptxlate.ptx.model import Block, Instruction, Operand, Register
 from ptxlate.ptx.tree import Integer, Real
 
 

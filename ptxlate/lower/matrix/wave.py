@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ptxlate.lower.ir import Value, i32
-from ptxlate.ptx.model import Block
+from ptxlate.ir.model import Block
+from ptxlate.lower.builder import Value, i32
 
 if TYPE_CHECKING:
     from ptxlate.lower.function import FunctionLowering

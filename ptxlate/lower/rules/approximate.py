@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
+from ptxlate.isa.forms import rule
+from ptxlate.lower.builder import Builder, Value, real
 from ptxlate.lower.floating import floats, rounding
 from ptxlate.lower.floating.floats import BF16, NORMAL, SUBNORMAL
 from ptxlate.lower.floating.mode import may_be_subnormal
-from ptxlate.lower.ir import Builder, Value, real
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
 
 _NATIVE = {"rcp": "rcp", "sqrt": "sqrt", "rsqrt": "rsq", "ex2": "exp2", "lg2": "log"}
 _SMALLEST_NORMAL = 2.0**-126

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import Trait, rule
 from ptxlate.lower.addresses import SHARED_WORDS, pointer_to
-from ptxlate.lower.ir import CONSTANT, LOCAL, SHARED, Builder, Cell, Value, const, undefined
+from ptxlate.lower.builder import CONSTANT, LOCAL, SHARED, Builder, Cell, Value, const, undefined
 from ptxlate.lower.memory_model import SCOPE_WORDS, atomic_rmw, atomic_update, compare_and_swap, fence
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
-from ptxlate.ptx.model import Operand
 
 _REDUCES = Trait.EFFECT | Trait.WRITES
 _FETCHES = _REDUCES | Trait.READS | Trait.POLLS | Trait.VARYING

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import Builder, Value
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.types import PRED, U32
+from ptxlate.lower.builder import Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
 from ptxlate.lower.warps.barriers import COUNT, number_and_count
-from ptxlate.ptx.model import Operand
-from ptxlate.ptx.types import PRED, U32
 from ptxlate.targets import WARP_SIZE
 
 _MEETS = Trait.EFFECT | Trait.BARRIER

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import FALSE, Builder, Value, const, i32
+from ptxlate.isa.forms import rule
+from ptxlate.lower.builder import FALSE, Builder, Value, const, i32
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
 from ptxlate.lower.rules.logic import shift_left, shift_right
 
 _BITS = "b32 b64"

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.types import PRED
+from ptxlate.lower.builder import Builder, Value
 from ptxlate.lower.floating.floats import fence
-from ptxlate.lower.ir import Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
 from ptxlate.lower.rules.integer import product
-from ptxlate.ptx.types import PRED
 
 _TYPES = "u32 s32 u64 s64"
 # Analyses do not follow the flag, so what reads it counts as varying.

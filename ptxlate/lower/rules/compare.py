@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ptxlate.isa.forms import rule
+from ptxlate.isa.types import TYPES
+from ptxlate.lower.builder import Builder, Value, const, splat
 from ptxlate.lower.floating import floats
 from ptxlate.lower.floating.floats import FORMATS
-from ptxlate.lower.ir import Builder, Value, const, splat
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
-from ptxlate.ptx.types import TYPES
 
 _ORDER = ("lt", "le", "gt", "ge")
 _EQUALITY = {"eq": "eq", "ne": "ne"}

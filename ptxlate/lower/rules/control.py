@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Block, Formal, Function, Operand, Register, Symbol
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.types import PRED, TYPES, U64, Type
 from ptxlate.lower import abi
+from ptxlate.lower.builder import LOCAL, TRUE, Builder, Value
 from ptxlate.lower.callgraph import Call
-from ptxlate.lower.ir import LOCAL, TRUE, Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Block, Formal, Function, Operand, Register, Symbol
-from ptxlate.ptx.types import PRED, TYPES, U64, Type
 
 
 def _label(op: Op, operand: Operand) -> str:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import refuse, rule
+from ptxlate.isa.types import TYPES
+from ptxlate.lower.builder import SHARED, Builder, Value
 from ptxlate.lower.floating import floats, rounding
 from ptxlate.lower.floating.floats import FORMATS, ROUNDINGS
 from ptxlate.lower.floating.mode import is_opaque
-from ptxlate.lower.ir import SHARED, Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import refuse, rule
-from ptxlate.ptx.model import Operand
-from ptxlate.ptx.types import TYPES
 
 _INTEGERS = "u8 u16 u32 u64 s8 s16 s32 s64"
 _TO_WHOLE = {"rni": "roundeven", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import TypeVar
 
+from ptxlate.ir.model import Operand, Register
+from ptxlate.isa.forms import rule
+from ptxlate.lower.builder import Builder, Value, real, splat
 from ptxlate.lower.floating import floats, rounding
 from ptxlate.lower.floating.floats import BF16, FORMATS, INFINITE, NAN, NORMAL, ROUNDINGS, SUBNORMAL, ZERO
-from ptxlate.lower.ir import Builder, Value, real, splat
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
-from ptxlate.ptx.model import Operand, Register
 
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Value])
 _F16 = "f16 f16x2"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ptxlate.lower.ir import Builder, Value, const
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.lower.builder import Builder, Value, const
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
 
 _PRIORITIES = {
     "first": "L2::evict_last L2::evict_normal L2::evict_first L2::evict_unchanged",

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from ptxlate.isa.forms import rule
 from ptxlate.lower.addresses import add_address
+from ptxlate.lower.builder import FALSE, Builder, Value, const, vector_of
 from ptxlate.lower.dot import dot4
-from ptxlate.lower.ir import FALSE, Builder, Value, const, vector_of
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
 
 INTEGERS = "u16 u32 u64 s16 s32 s64"
 _PACKED = "u16x2 s16x2"

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
-from ptxlate.lower.ir import Builder, Value, i32
+from ptxlate.isa.forms import rule
+from ptxlate.lower.builder import Builder, Value, i32
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
 
 _BITS = "b16 b32 b64"
 

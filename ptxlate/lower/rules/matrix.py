@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import Builder
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import Trait, refuse, rule
+from ptxlate.lower.builder import Builder
 from ptxlate.lower.matrix import portable
 from ptxlate.lower.matrix.hardware import SMALL_FLOATS
 from ptxlate.lower.matrix.shapes import Fragment
 from ptxlate.lower.matrix.state import read_fragment
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, refuse, rule
-from ptxlate.ptx.model import Operand
 
 refuse("mma.sp mma.sp::ordered_metadata", "sparse matrices are not translated")
 refuse("mma.block_scale", "block-scaled products are not translated")

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import Trait, refuse, rule
 from ptxlate.lower.addresses import pointer_to
-from ptxlate.lower.ir import GENERIC, SHARED, Builder, Value, const, vector_of
+from ptxlate.lower.builder import GENERIC, SHARED, Builder, Value, const, vector_of
 from ptxlate.lower.matrix import rows
 from ptxlate.lower.matrix.rows import ROW_BYTES, LaneRows, StridedRows
 from ptxlate.lower.matrix.shapes import BLOCK, QUAD, Fragment, dimensions
 from ptxlate.lower.matrix.state import read_fragment
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, refuse, rule
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Operand
 
 refuse("ldmatrix.m16n16 ldmatrix.m8n16 stmatrix.m16n8", "only matrices of .b16 are translated")
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import Trait, rule
 from ptxlate.lower.addresses import SHARED_WORDS, pointer_to
-from ptxlate.lower.ir import GENERIC, SHARED, Builder, Value, i32
+from ptxlate.lower.builder import GENERIC, SHARED, Builder, Value, i32
 from ptxlate.lower.memory_model import atomic_load, atomic_store, atomic_update, fence
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
-from ptxlate.ptx.model import Operand
 
 # The object's fields, by their lowest bit: pending arrivals, expected arrivals, pending bytes, the phase.
 _PENDING, _EXPECTED, _BYTES, _PHASE = 0, 20, 40, 63

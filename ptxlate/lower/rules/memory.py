@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.types import PRED, TYPES, U32
 from ptxlate.lower.addresses import SHARED_WORDS, pointer_to
-from ptxlate.lower.ir import CONSTANT, LOCAL, SHARED, Builder, Cell, Value, bits_of, const, vector_of
+from ptxlate.lower.builder import CONSTANT, LOCAL, SHARED, Builder, Cell, Value, bits_of, const, vector_of
 from ptxlate.lower.memory_model import SCOPE_WORDS, atomic_load, atomic_store, fence
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Operand
-from ptxlate.ptx.types import PRED, TYPES, U32
 
 _TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64"
 _VECTORS = "v2 v4 v8"

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ptxlate.isa.forms import rule
+from ptxlate.isa.types import TYPES
+from ptxlate.lower.builder import FALSE, Builder, Value, const, real, splat
 from ptxlate.lower.floating import floats
 from ptxlate.lower.floating.floats import FORMATS, Format
-from ptxlate.lower.ir import FALSE, Builder, Value, const, real, splat
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
-from ptxlate.ptx.types import TYPES
 
 _F16, _F32 = FORMATS["f16"], FORMATS["f32"]
 # Each format, its largest number, and AMD's name for it. Only the 8-bit ones have NaNs.

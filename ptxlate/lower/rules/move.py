@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import rule
+from ptxlate.isa.types import TYPES, Type
 from ptxlate.lower import addresses
 from ptxlate.lower.addresses import POINTERS, SHARED_WORDS, address_value, convert, space_of
-from ptxlate.lower.ir import CONSTANT, FALSE, GENERIC, LOCAL, SHARED, Builder, Value, const, i32, vector_of
+from ptxlate.lower.builder import (
+    CONSTANT,
+    FALSE,
+    GENERIC,
+    LOCAL,
+    SHARED,
+    Builder,
+    Value,
+    const,
+    i32,
+    vector_of,
+)
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Operand
-from ptxlate.ptx.types import TYPES, Type
 
 _SCALARS = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64"
 _SPACES = f"global local const {SHARED_WORDS} param param::entry"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import Builder, Value, i32
+from ptxlate.isa.forms import rule
+from ptxlate.lower.builder import Builder, Value, i32
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
 
 # Each mode is the default mode with one of four selectors.
 _MODES = {

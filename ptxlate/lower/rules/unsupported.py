@@ -1,6 +1,6 @@
 """Instructions that are refused by name."""
 
-from ptxlate.lower.rule import refuse
+from ptxlate.isa.forms import refuse
 
 refuse("tex tld4 txq istypep", "textures are not translated")
 refuse("suld sust sured suq", "surfaces are not translated")

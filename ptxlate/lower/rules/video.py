@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
+from ptxlate.ir import model
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import rule
+from ptxlate.isa.types import U32
+from ptxlate.lower.builder import FALSE, Builder, Value
 from ptxlate.lower.floating.rounding import clamp_integer
-from ptxlate.lower.ir import FALSE, Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
-from ptxlate.ptx import model
-from ptxlate.ptx.model import Operand
-from ptxlate.ptx.types import U32
 
 TYPE_SLOTS = {"dtype": "u32 s32", "atype": "u32 s32", "btype": "u32 s32"}
 RELATIONS = "eq ne lt le gt ge"

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import Builder, Value
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import rule
+from ptxlate.isa.types import U32
+from ptxlate.lower.builder import Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import rule
 from ptxlate.lower.rules.video import RELATIONS, TYPE_SLOTS, primary, selected
-from ptxlate.ptx.model import Operand
-from ptxlate.ptx.types import U32
 
 _OPERANDS = "d:raw <- a:raw, b:raw, c:u32"
 _PAIR = "<2 x i16>"

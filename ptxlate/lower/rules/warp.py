@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from ptxlate.lower.ir import Builder, Cell, Value, const, i32
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.lower.builder import Builder, Cell, Value, const, i32
 from ptxlate.lower.op import Op
-from ptxlate.lower.rule import Trait, rule
 from ptxlate.lower.warps.patterns import exchange, rotate
 
 _ACROSS = Trait.EFFECT | Trait.VARYING

@@ -11,11 +11,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from ptxlate.lower.ir import SHARED, TRUE, Builder, Cell, Value, const, i32
+from ptxlate.ir.model import Instruction, Operand, constant_of
+from ptxlate.isa.forms import Form, Trait
+from ptxlate.lower.builder import SHARED, TRUE, Builder, Cell, Value, const, i32
 from ptxlate.lower.memory_model import atomic_load, atomic_rmw, atomic_store, atomic_update, fence
-from ptxlate.lower.rule import Form, Trait
 from ptxlate.lower.warps.warp import Warp
-from ptxlate.ptx.model import Instruction, Operand, constant_of
 from ptxlate.targets import WARP_SIZE
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 
+from ptxlate.ir.flow import link, natural_loop, redirect
+from ptxlate.ir.model import Block, Function, Instruction, constant_of
 from ptxlate.lower.callgraph import CallGraph
 from ptxlate.lower.warps.leaving import order_leaving
 from ptxlate.lower.warps.locks import shape_locks
 from ptxlate.lower.warps.twins import join_twins
-from ptxlate.ptx.flow import link, natural_loop, redirect
-from ptxlate.ptx.model import Block, Function, Instruction, constant_of
 
 _MASKED = ("shfl", "vote", "match", "redux", "elect")
 _BARRIERS = ("bar", "barrier")

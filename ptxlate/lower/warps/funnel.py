@@ -7,10 +7,10 @@ still runs the same instructions in the same order, so a funnel that is not need
 
 from __future__ import annotations
 
-from ptxlate.ptx.flow import link, reachable, redirect, split
-from ptxlate.ptx.model import Block, Function, Instruction, Operand, Register, Targets
+from ptxlate.ir.flow import link, reachable, redirect, split
+from ptxlate.ir.model import Block, Function, Instruction, Operand, Register, Targets
+from ptxlate.isa.types import U32
 from ptxlate.ptx.tree import Integer, Statement
-from ptxlate.ptx.types import U32
 
 
 class Stops:

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
+from ptxlate.ir import model
+from ptxlate.ir.flow import immediate_dominators, reachable, reverse_post_order
+from ptxlate.ir.model import Block, Function, Instruction, Operand, Register, Special, Symbol
+from ptxlate.isa.forms import Trait, find_form
 from ptxlate.lower.callgraph import CallGraph
-from ptxlate.lower.rule import Trait, find_form
-from ptxlate.ptx import model
-from ptxlate.ptx.flow import immediate_dominators, reachable, reverse_post_order
-from ptxlate.ptx.model import Block, Function, Instruction, Operand, Register, Special, Symbol
 
 LOCAL_MEMORY = "local memory"  # one node for all of it, as addresses are not followed
 _END = Block("end")

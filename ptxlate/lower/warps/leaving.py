@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cache
 
+from ptxlate.ir.flow import reachable
+from ptxlate.ir.model import Block, Instruction
+from ptxlate.isa.forms import Trait, find_form
 from ptxlate.lower.callgraph import CallGraph
-from ptxlate.lower.rule import Trait, find_form
 from ptxlate.lower.warps.funnel import Funnel, Stops
-from ptxlate.ptx.flow import reachable
-from ptxlate.ptx.model import Block, Instruction
 
 
 def spaces(blocks: Iterable[Block], trait: Trait) -> set[str]:

@@ -7,10 +7,10 @@ round, those that hold a lock run on, and only then do the others try again.
 
 from __future__ import annotations
 
+from ptxlate.ir.flow import natural_loop, reachable
+from ptxlate.ir.model import Block, Function, Instruction, Operand, Register, constant_of, leaves
 from ptxlate.lower.callgraph import CallGraph
 from ptxlate.lower.warps.funnel import Funnel, Stops
-from ptxlate.ptx.flow import natural_loop, reachable
-from ptxlate.ptx.model import Block, Function, Instruction, Operand, Register, constant_of, leaves
 
 _RETRY, _FIRST_TRY = 0, 1
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
+from ptxlate.ir.flow import reachable
+from ptxlate.ir.model import Block, Function, Instruction, Register, Special
+from ptxlate.isa.forms import Form, Trait
 from ptxlate.lower import special
 from ptxlate.lower.matrix import wants_matrix_cores
-from ptxlate.lower.rule import Form, Trait
 from ptxlate.lower.warps.influence import LOCAL_MEMORY, Dependences, Regions, origins
 from ptxlate.lower.warps.leaving import spaces
-from ptxlate.ptx.flow import reachable
-from ptxlate.ptx.model import Block, Function, Instruction, Register, Special
 from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptxlate.lower.ir import FALSE, TRUE, Value, i32, undefined
+from ptxlate.lower.builder import FALSE, TRUE, Value, i32, undefined
 from ptxlate.lower.op import Op
 
 # Controls of DPP, which moves data within rows of 16 lanes as part of the instruction that uses it.

@@ -9,11 +9,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from ptxlate.lower import special
-from ptxlate.lower.rule import Trait, find_form
-from ptxlate.lower.warps.funnel import Funnel
-from ptxlate.ptx.flow import link, reachable, split
-from ptxlate.ptx.model import (
+from ptxlate.ir.flow import link, reachable, split
+from ptxlate.ir.model import (
     Block,
     Function,
     Instruction,
@@ -24,8 +21,11 @@ from ptxlate.ptx.model import (
     constant_of,
     leaves,
 )
+from ptxlate.isa.forms import Trait, find_form
+from ptxlate.isa.types import PRED, Type
+from ptxlate.lower import special
+from ptxlate.lower.warps.funnel import Funnel
 from ptxlate.ptx.tree import Integer
-from ptxlate.ptx.types import PRED, Type
 
 
 class _Side(NamedTuple):

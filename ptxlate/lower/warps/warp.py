@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from ptxlate.lower.ir import CONSTANT, GENERIC, TRUE, Builder, Cell, Value, i32, undefined, vector_of
+from ptxlate.lower.builder import CONSTANT, GENERIC, TRUE, Builder, Cell, Value, i32, undefined, vector_of
 from ptxlate.lower.memory_model import fence
 from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
 

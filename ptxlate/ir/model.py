@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from ptxlate.errors import SourceError
+from ptxlate.isa.types import Type
 from ptxlate.ptx import tree
 from ptxlate.ptx.parser import split_operands
 from ptxlate.ptx.tree import Integer, Real
-from ptxlate.ptx.types import Type
 from ptxlate.ptx.unit import Declaration
 
 

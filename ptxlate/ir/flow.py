@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from ptxlate.ptx.model import Block, Instruction, Operand, Targets
+from ptxlate.ir.model import Block, Instruction, Operand, Targets
 
 _Node = TypeVar("_Node", bound=Hashable)
 _TERMINATORS = ("bra", "brx", "ret", "exit", "trap")

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ptxlate.interface import Parameter
+from ptxlate.ir.model import Symbol
 from ptxlate.limits import MAX_PARAMETER_BYTES
 from ptxlate.ptx import tree
-from ptxlate.ptx.declare import declared
-from ptxlate.ptx.model import Symbol
-from ptxlate.ptx.resolve import parse
 from ptxlate.ptx.unit import Declaration
+from ptxlate.resolve.declare import declared
+from ptxlate.resolve.functions import parse
 
 
 def aligned(offset: int, align: int) -> int:

@@ -7,14 +7,15 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from ptxlate.ir import model
+from ptxlate.ir.flow import FlowBuilder
+from ptxlate.ir.model import Block, Formal, Operand, Register, Symbol, Vector
+from ptxlate.isa.types import PRED
 from ptxlate.limits import MAX_DECLARATION_BYTES, MAX_KERNEL_STATEMENTS, MAX_NESTING, MAX_REGISTER_RANGE
-from ptxlate.ptx import model, tree
-from ptxlate.ptx.declare import Declared, declared
-from ptxlate.ptx.flow import FlowBuilder
-from ptxlate.ptx.model import Block, Formal, Operand, Register, Symbol, Vector
+from ptxlate.ptx import tree
 from ptxlate.ptx.parser import ParseError, parse_declaration, parse_expression, split_operands
-from ptxlate.ptx.types import PRED
 from ptxlate.ptx.unit import Declaration, Unit
+from ptxlate.resolve.declare import Declared, declared
 
 _AXES = {"x": 0, "y": 1, "z": 2, "w": 3, "r": 0, "g": 1, "b": 2, "a": 3}
 _SELECTOR = re.compile(r"[bh]\d+")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from ptxlate.ir.model import Register, Symbol, Vector
+from ptxlate.isa.types import TYPES, Type
 from ptxlate.limits import MAX_ALIGNMENT, MAX_DIMENSIONS, MAX_VARIABLE_BYTES
 from ptxlate.ptx import tree
-from ptxlate.ptx.model import Register, Symbol, Vector
-from ptxlate.ptx.types import TYPES, Type
 from ptxlate.ptx.unit import Declaration
 
 _SPACES = {"reg", "global", "const", "shared", "local", "param"}

@@ -28,8 +28,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from ptxlate.isa.types import TYPES, Type
 from ptxlate.ptx.parser import ParseError
-from ptxlate.ptx.types import TYPES, Type
 
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Any])
 _SLOT = re.compile(r"(\{?)\.([\w:]+)\}?")

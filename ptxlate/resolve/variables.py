@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterator
 
 from ptxlate.interface import Variable
+from ptxlate.ir.model import Callee, Symbol
 from ptxlate.limits import MAX_STORED_BYTES
 from ptxlate.lower.abi import function_address
 from ptxlate.ptx import tree
 from ptxlate.ptx.constants import bits_of
-from ptxlate.ptx.model import Callee, Symbol
-from ptxlate.ptx.resolve import Resolver
+from ptxlate.resolve.functions import Resolver
 
 _Element = int | tree.Expression
 

@@ -1,0 +1,1 @@
+"""A kernel in SSA form, and the means to edit, print and verify it."""

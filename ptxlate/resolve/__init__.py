@@ -1,0 +1,1 @@
+"""Syntax trees to IR: declarations, names, control flow and calls."""
