@@ -24,7 +24,8 @@ def _ticks(op: Op) -> Value:
     """The constant-rate clock. RDNA's cycle counter has only 20 bits, so %clock64 counts this too."""
     if op.has_feature("realtime_message"):
         return op.b.intrinsic("amdgcn.s.sendmsg.rtn", "i64", _GET_REALTIME)
-    return op.b.intrinsic("amdgcn.s.memrealtime", "i64")
+    ticks = op.b.intrinsic("amdgcn.s.memrealtime", "i64")
+    return op.b.shl(ticks, 2) if op.kernel.target.family == "CDNA2" else ticks  # 25 MHz there, not 100
 
 
 def _nanoseconds(op: Op) -> Value:

@@ -89,6 +89,8 @@ def _store(b: Builder, op: Op, pointer: Value, parts: list[Value]) -> None:
     same = all(part.type == parts[0].type for part in parts) and parts[0].type in ("half", "float", "double")
     value = b.pack(parts if same else [b.bitcast(part, op.type.ir) for part in parts])
     strong = _ordering(op, pointer)
+    if not strong and op["cache"] in ("cg", "wt") and pointer.type not in (SHARED, LOCAL):
+        strong = "relaxed", "gpu" if op["cache"] == "cg" else "sys"  # a plain one stays in its chiplet's L2
     if not strong:
         b.store(value, pointer, value.bits // 8)
         return
