@@ -1,7 +1,7 @@
-"""A strict emulator of AMD GPU machine code. It knows nothing of PTX or of the compiler."""
+"""An emulator of AMD GPU machine code. It knows nothing of PTX or of the compiler."""
 
 from ptxlate.emulator.counts import Counts
 from ptxlate.emulator.image import Image
-from ptxlate.emulator.machine import Machine
+from ptxlate.emulator.machine import RESIDENT_THREADS, Machine
 
-__all__ = ["Counts", "Image", "Machine"]
+__all__ = ["RESIDENT_THREADS", "Counts", "Image", "Machine"]

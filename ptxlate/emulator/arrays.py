@@ -24,18 +24,18 @@ def _pool() -> Array:
     return pool
 
 
-def garbage_bytes(size: int) -> Array:
+def garbage_bytes(size: int, seed: int = 0) -> Array:
     """Fresh memory, with no byte zero."""
-    data = np.empty(size, np.uint8)
+    data, pool = np.empty(size, np.uint8), np.roll(_pool(), seed) if seed else _pool()
     whole = size - size % _POOL_BYTES
-    data[:whole].reshape(-1, _POOL_BYTES)[:] = _pool()
-    data[whole:] = _pool()[: size - whole]
+    data[:whole].reshape(-1, _POOL_BYTES)[:] = pool
+    data[whole:] = pool[: size - whole]
     return data
 
 
 def garbage_words(count: int, seed: int) -> Array:
     """Read-only 32-bit garbage, which differs with `seed`."""
-    start = seed * 37
+    start = seed * 37 % (_POOL_BYTES // 8)
     words = _pool().view(np.uint32)[start : start + count]
     return words if len(words) == count else np.resize(words, count)
 

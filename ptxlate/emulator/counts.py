@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 # The first prefix that matches decides.
 _KINDS = {
-    "matrix": ("v_wmma_", "v_mfma_"),
+    "matrix": ("v_wmma_", "v_swmmac_", "v_mfma_", "v_smfmac_"),
     "vector": ("v_",),
     "shared": ("ds_",),
     "memory": ("global_", "flat_", "scratch_", "buffer_", "s_load_"),
@@ -37,6 +37,10 @@ class Counts:
             self.by_address + other.by_address,
             self.listing | other.listing,
         )
+
+    def include(self, other: Counts) -> None:
+        for address, count in other.by_address.items():
+            self.record(address, other.listing[address], count)
 
     def between(self, start: int, stop: int) -> Counts:
         """The counts of the addresses from `start` up to, but without, `stop`."""

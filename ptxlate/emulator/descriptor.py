@@ -37,12 +37,14 @@ class Descriptor:
     block_ids: tuple[int, ...]  # the dimensions that follow the user registers
     block_info: bool
     scratch_enabled: bool
-    thread_ids: int  # how many dimensions v0 holds
+    thread_ids: int  # of how many dimensions
+    one_cache: bool  # a work-group's waves share a vector cache, and see their accesses in order
 
 
 def read_descriptor(data: bytes, gpu: Gpu) -> Descriptor:
     lds, scratch, _, entry, rsrc3, rsrc1, rsrc2, properties, preload = _LAYOUT.unpack(data)
-    registers = ((rsrc1 & 63) + 1) * 8
+    wave_size = 32 if properties >> 10 & 1 else 64
+    registers = ((rsrc1 & 63) + 1) * (4 if wave_size > gpu.wave_size else 8)
     vector = min(registers, ((rsrc3 & 63) + 1) * 4) if gpu.unified_registers else registers
     ieee_bits = (rsrc1 >> 21 & 1) << 8 | (rsrc1 >> 23 & 1) << 9 if gpu.ieee_mode_bits else 1 << 8
     return Descriptor(
@@ -50,7 +52,7 @@ def read_descriptor(data: bytes, gpu: Gpu) -> Descriptor:
         scratch_bytes=scratch,
         dynamic_stack=bool(properties >> 11 & 1),
         entry_offset=entry,
-        wave_size=32 if properties >> 10 & 1 else 64,
+        wave_size=wave_size,
         vector_registers=vector,
         accumulation_registers=registers - vector,
         mode=rsrc1 >> 12 & 255 | ieee_bits | (rsrc1 >> 26 & 1) << 23,
@@ -61,4 +63,5 @@ def read_descriptor(data: bytes, gpu: Gpu) -> Descriptor:
         block_info=bool(rsrc2 >> 10 & 1),
         scratch_enabled=bool(rsrc2 & 1),
         thread_ids=(rsrc2 >> 11 & 3) + 1,
+        one_cache=not (rsrc3 >> 16 if gpu.family.cdna else rsrc1 >> 29) & 1,  # TG_SPLIT, WGP_MODE
     )

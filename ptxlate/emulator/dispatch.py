@@ -18,7 +18,7 @@ from ptxlate.emulator.gpus import Gpu
 from ptxlate.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE
 from ptxlate.emulator.semantics.bind import Step
 from ptxlate.emulator.waves import SCC_SLOT, Batch, Launch, Scalar, Waves, collapse, each, lanes_to_mask
-from ptxlate.errors import PtxlateError
+from ptxlate.errors import KernelFault
 
 Dim3 = tuple[int, int, int]
 
@@ -26,6 +26,7 @@ _BATCH_LANES = 8192  # enough to hide Python's cost, and few enough for register
 _BATCH_BYTES = 32 << 20  # of LDS and scratch
 _PACKET = struct.Struct("<HHHHH2xIIIIIQQ16x")
 _PACKET_HEADER = 2 | 1 << 8 | 2 << 9 | 2 << 11  # a kernel dispatch, with a barrier and system-wide fences
+_ADDS_THREAD_ID = 1 << 119  # in a buffer resource: what makes it scratch
 _PRELOAD_PROLOGUE = 256  # bytes of code that hardware which preloads arguments skips
 
 
@@ -100,19 +101,20 @@ class Dispatch:
             scalars[EXEC : EXEC + 2] = each(lambda m: m & 0xFFFFFFFF, mask), each(lambda m: m >> 32, mask)
             self._set_system_scalars(scalars, first + ids // self.waves_per_block, ids % self.waves_per_block)
             waves = Waves(batch, ids, entry, self.descriptor.mode, scalars)
-            waves.v[V0] = np.tile(thread_ids, (len(chosen), 1))
+            waves.v.update((V0 + n, np.tile(ids, (len(chosen), 1))) for n, ids in enumerate(thread_ids))
             yield waves
 
-    def _threads(self) -> tuple[Array, Array]:
-        """For each lane of a work-group, its packed thread IDs and whether it holds a thread."""
+    def _threads(self) -> tuple[list[Array], Array]:
+        """For each lane of a work-group, its first registers and whether it holds a thread."""
         threads = np.arange(self.waves_per_block * self.gpu.wave_size).reshape(self.waves_per_block, -1)
         ids = _coordinates(threads, self.block)[: self.descriptor.thread_ids]
-        packed: Array = sum((ids[n] & 1023) << 10 * n for n in range(len(ids)))
-        return packed.astype(np.uint32), threads < math.prod(self.block)
+        if self.gpu.packed_thread_ids:
+            ids = (sum((ids[n] & 1023) << 10 * n for n in range(len(ids))),)
+        return [register.astype(np.uint32) for register in ids], threads < math.prod(self.block)
 
     def _common_scalars(self, launch: Launch, user_values: dict[str, int]) -> list[Scalar]:
         values = {
-            "scratch_resource": PRIVATE_APERTURE << 32,
+            "scratch_resource": PRIVATE_APERTURE << 32 | _ADDS_THREAD_ID,
             "scratch_bytes": self.scratch_bytes,
         } | user_values
         words = [
@@ -123,7 +125,7 @@ class Dispatch:
         if preloaded := self.descriptor.preloaded:
             data = launch.memory.view(values["arguments"] + 4 * preloaded.start, 4 * len(preloaded))
             words += data.view(np.uint32).tolist()
-        scalars: list[Scalar] = [*garbage_words(SCC_SLOT, 1).tolist(), 1]
+        scalars: list[Scalar] = [*garbage_words(SCC_SLOT, 1 + launch.memory.noise).tolist(), 1]
         scalars[: len(words)] = words
         return scalars
 
@@ -144,15 +146,17 @@ class Dispatch:
         for number, value in values.items():
             scalars[number] = collapse(value.tolist())
 
-    def describe(self, waves: Waves, fault: Fault, step: Step) -> PtxlateError:
+    def describe(self, waves: Waves, fault: Fault, step: Step) -> KernelFault:
         first_active = 0 if waves.active is None else int(waves.active.argmax())
         row, lane = divmod(first_active if fault.lane is None else fault.lane, self.gpu.wave_size)
         block, wave = divmod(int(waves.ids[row]), self.waves_per_block)
-        return PtxlateError(
+        return KernelFault(
             f"kernel {self.kernel.name!r} failed on the emulator: {fault.cause}\n"
             f"  in block {_coordinates(waves.batch.blocks[block], self.grid)}, "
             f"thread {_coordinates(wave * self.gpu.wave_size + lane, self.block)}\n"
-            f"  at {step.address:#x}: {step.text}"
+            f"  at {step.address:#x}: {step.text}",
+            self.kernel.name,
+            step.address,
         )
 
 

@@ -55,7 +55,8 @@ class Region:
 
 
 class Memory:
-    def __init__(self) -> None:
+    def __init__(self, noise: int = 0) -> None:
+        self.noise = noise  # chooses the garbage in all that was never written, registers too
         self._starts: list[int] = []
         self._regions: dict[int, Region] = {}
         self._allocations: set[int] = set()
@@ -71,7 +72,7 @@ class Memory:
                 f"cannot allocate {size} bytes: the emulator has {CAPACITY - self.used} of {CAPACITY} left"
             )
         try:
-            data = garbage_bytes(size)
+            data = garbage_bytes(size, self.noise)
         except MemoryError:
             raise PtxlateError(f"cannot allocate {size} bytes: the host is out of memory") from None
         address = self.reserve(size)

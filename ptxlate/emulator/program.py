@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ptxlate.emulator.encoding.decoder import decode
 from ptxlate.emulator.faults import Fault
+from ptxlate.emulator.flights import bind_late
 from ptxlate.emulator.image import Image
 from ptxlate.emulator.semantics.bind import Step, bind
 from ptxlate.emulator.semantics.operands import Action, Context
@@ -52,7 +53,7 @@ class Program:
         try:
             instruction = decode(self._context.gpu.family, *self._image.code_at(pc), address)
             text = instruction.mnemonic
-            return bind(instruction, self._context)
+            return (bind if self._context.seed is None else bind_late)(instruction, self._context)
         except Fault as fault:
             cause = fault.cause
 

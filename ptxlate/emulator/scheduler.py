@@ -6,12 +6,14 @@ end. A group that keeps looping rests now and then, until every other has had it
 
 from __future__ import annotations
 
+import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ptxlate.emulator.counts import Counts
 from ptxlate.emulator.faults import Diverged, Fault
+from ptxlate.emulator.flights import perform_all
 from ptxlate.emulator.program import Program, Run
 from ptxlate.emulator.semantics.bind import Step
 from ptxlate.emulator.semantics.control import END, WAIT
@@ -23,6 +25,8 @@ TIME_LIMIT_VARIABLE = "PTXLATE_EMULATOR_TIME_LIMIT"
 _LAPS_BETWEEN_CHECKS = 8
 _LAPS_BETWEEN_RESTS = 128
 _RESIDENT_BATCHES = 16  # about as many threads as a large GPU holds at once
+_CLASSES_OF_BLOCKS = 4
+_CHANCE_OF_NEW_PRIORITY = 1 / 8
 
 Describe = Callable[[Waves, Fault, Step], PtxlateError]
 
@@ -43,8 +47,10 @@ class Scheduler:
         self._counts = Counts()
         self._deadline = 0.0
 
-    def run(self, batches: Iterator[Waves]) -> Counts:
+    def run(self, batches: Iterator[Waves], all_resident: bool) -> Counts:
         """Runs each batch of work-groups, given as one group of waves, to its end."""
+        for waves in batches if all_resident else ():
+            self._start(waves)
         while True:
             while self._ready:
                 self._advance(self._ready.pop(min(self._ready)))
@@ -68,11 +74,17 @@ class Scheduler:
         waves = next(batches, None) if len(resident) < _RESIDENT_BATCHES else None
         if waves is None:
             return False
+        self._start(waves)
+        return True
+
+    def _start(self, waves: Waves) -> None:
         self._launch.has_slept = False
         self._extend_deadline()
-        for part in [waves] if self._together else waves.split(range(waves.count)).values():
+        for part in self._groups(waves):
             self._make_ready(part)
-        return True
+
+    def _groups(self, waves: Waves) -> Iterable[Waves]:
+        return [waves] if self._together else waves.split(range(waves.count)).values()
 
     def _key(self, waves: Waves) -> tuple[int, int, int, int]:
         return waves.batch.blocks.start, 0 if self._together else int(waves.ids[0]), waves.pc, waves.mode
@@ -171,3 +183,38 @@ class Scheduler:
 
     def _stop(self, waves: Waves, cause: str) -> PtxlateError:
         return self._describe(waves, Fault(cause), self._program.run_at(waves.pc).steps[0])
+
+
+class RandomScheduler(Scheduler):
+    """Strict mode's. The waves of a block are in different groups, which never merge.
+
+    Each group has a random priority that changes now and then, so that one may run far ahead.
+    """
+
+    def __init__(
+        self, program: Program, launch: Launch, describe: Describe, time_limit: float, chance: random.Random
+    ) -> None:
+        super().__init__(program, launch, describe, time_limit, together=False)
+        self._chance = chance
+        self._priorities: dict[tuple[int, int], int] = {}
+
+    def _groups(self, waves: Waves) -> Iterable[Waves]:
+        count, blocks = waves.batch.waves_per_block, len(waves.batch.blocks)
+        classes = self._chance.sample(range(blocks), blocks)
+        keys = (classes[n // count] % _CLASSES_OF_BLOCKS * count + n % count for n in range(waves.count))
+        return waves.split(keys).values()
+
+    def _key(self, waves: Waves) -> tuple[int, int, int, int]:
+        name = waves.batch.blocks.start, int(waves.ids[0])
+        if name not in self._priorities or self._chance.random() < _CHANCE_OF_NEW_PRIORITY:
+            self._priorities[name] = self._chance.getrandbits(32)
+        return self._priorities[name], *name, 0
+
+    def _should_rest(self, waves: Waves) -> bool:
+        rests = super()._should_rest(waves)
+        if rests:
+            perform_all(waves)  # stores arrive in the end, also those of a wave that spins
+        return rests
+
+    def _admit(self, batches: Iterator[Waves]) -> bool:
+        return sum(map(perform_all, self._waiting)) > 0 or super()._admit(batches)

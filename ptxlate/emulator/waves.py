@@ -7,10 +7,12 @@ registers may share one. A scalar register is one int while the waves agree, els
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -121,11 +123,12 @@ class Batch:
 
     @cached_property
     def lds(self) -> Store:
-        return Store(garbage_bytes(len(self.blocks) * self.lds_stride))
+        return Store(garbage_bytes(len(self.blocks) * self.lds_stride, self.launch.memory.noise))
 
     @cached_property
     def scratch(self) -> Store:
-        return Store(garbage_bytes(len(self._awaited) * self.lanes * self.scratch_bytes))
+        size = len(self._awaited) * self.lanes * self.scratch_bytes
+        return Store(garbage_bytes(size, self.launch.memory.noise))
 
     def signal(self, waves: Waves) -> None:
         self._awaited[waves.ids] = self._completed[waves.blocks] + 1
@@ -152,11 +155,12 @@ class Batch:
 class _VectorRegisters(dict[int, Array]):
     """By operand number. One that was never written holds garbage."""
 
-    def __init__(self, shape: tuple[int, int]) -> None:
+    def __init__(self, shape: tuple[int, int], noise: int) -> None:
         self.shape = shape
+        self.noise = noise
 
     def __missing__(self, number: int) -> Array:
-        return garbage_words(self.shape[0] * self.shape[1], number).reshape(self.shape)
+        return garbage_words(self.shape[0] * self.shape[1], number + self.noise).reshape(self.shape)
 
 
 class Waves:
@@ -171,10 +175,11 @@ class Waves:
         self.shape = (self.count, batch.lanes)
         self.pc = pc
         self.s = scalars
-        self.v = _VectorRegisters(self.shape)
+        self.v = _VectorRegisters(self.shape, self.launch.memory.noise)
         self.active: Array | None = None  # EXEC as an array, or None if every lane of every wave is on
         self.laps = 0  # backward jumps so far
         self.snapshot: Snapshot | None = None
+        self.in_flight: list[Any] = []  # in strict mode, the accesses of flights.py that have not finished
         self.set_mode(mode)
         self.exec_changed()
 
@@ -217,15 +222,23 @@ class Waves:
         rows: dict[int, list[int]] = {}
         for row, key in enumerate(keys):
             rows.setdefault(key, []).append(row)
-        return {key: self._select(chosen) for key, chosen in rows.items()}
+        return {key: self.select(chosen) for key, chosen in rows.items()}
 
-    def _select(self, rows: list[int]) -> Waves:
+    def select(self, rows: list[int]) -> Waves:
         index = np.array(rows)
         scalars = [collapse([s[row] for row in rows]) if isinstance(s, list) else s for s in self.s]
         part = Waves(self.batch, self.ids[index], self.pc, self.mode, scalars)
         part.v.update({number: value.take(index, 0) for number, value in self.v.items()})
         part.laps = self.laps
+        part.in_flight = [access.select(rows) for access in self.in_flight]
         return part
+
+    def copy(self) -> Waves:
+        """With the registers as they are now, and nothing in flight."""
+        twin = copy.copy(self)
+        twin.s, twin.v, twin.in_flight = list(self.s), _VectorRegisters(self.shape, self.v.noise), []
+        twin.v.update(self.v)
+        return twin
 
     def merge(self, other: Waves) -> Waves:
         scalars = [

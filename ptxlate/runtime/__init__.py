@@ -28,7 +28,8 @@ def installed_arch() -> str | None:
 def open_device(name: str | None = None) -> Device:
     """Open `hip`, `hip:INDEX`, `emu`, `emu:ARCH`, `cuda` or `cuda:INDEX`.
 
-    The default is the first AMD GPU, and the emulator where there is none.
+    The default is the first AMD GPU, and the emulator where there is none. `:strict` or `:strict=SEED`
+    after the emulator's name makes it as unkind as hardware may be.
     """
     from ptxlate.runtime.device import Device
 
@@ -37,12 +38,21 @@ def open_device(name: str | None = None) -> Device:
     return Device(_open_driver(name))
 
 
+def _open_emulator(details: str) -> Driver:
+    from ptxlate.emulator.machine import Machine, read_seed
+    from ptxlate.runtime.drivers.emulated import EmulatedDriver
+    from ptxlate.runtime.drivers.emulated_strict import StrictDriver
+
+    arch, strict, setting = details.partition(":strict")
+    seed = read_seed(setting.removeprefix("=") if setting else "0", f"'emu{details}'") if strict else None
+    machine = Machine(find_target(arch[1:] if arch else DEFAULT_ARCH), seed)
+    return EmulatedDriver(machine) if machine.seed is None else StrictDriver(machine)
+
+
 def _open_driver(name: str) -> Driver:
     kind, colon, detail = str(name).partition(":")
     if kind == "emu":
-        from ptxlate.runtime.drivers.emulated import EmulatedDriver
-
-        return EmulatedDriver(find_target(detail if colon else DEFAULT_ARCH))
+        return _open_emulator(colon + detail)
     index = detail if colon else "0"
     numbered = index.isascii() and index.isdigit() and len(index) < 10
     if kind == "hip" and numbered:

@@ -11,7 +11,7 @@ from ptxlate.emulator import Machine
 from ptxlate.targets import find_target
 
 FAMILIES = ["gfx1100", "gfx1201", "gfx942"]
-SIBLINGS = ["gfx1151", "gfx90a", "gfx950"]
+SIBLINGS = ["gfx1030", "gfx1151", "gfx90a", "gfx950"]
 KERNELS = Path(__file__).parent / "kernels"
 
 

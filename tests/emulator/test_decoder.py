@@ -51,8 +51,10 @@ def candidates(family, rng):
         for opcode in list(opcodes(family)[format.name]) * TRIES:
             fields = {name: random_field(rng, name, mask, family) for name, _, mask in format.fields}
             fields["op"] = opcode
-            if format.size == 8 and fields.get("src0") in (LITERAL, *family.extensions) and not family.true16:
+            if format.size == 8 and fields.get("src0") in (LITERAL, *family.extensions) and family.cdna:
                 continue  # CDNA has no room for another word
+            if fields.get("src0") in family.extensions and fields.get("src1") == 200 and format.size == 8:
+                fields["src1"] = 8  # after DPP, llvm-objdump shows v_fmac_f16's -8 as its number, 0xc8
             bits = (
                 format.prefix << format.prefix_shift
                 | next_word(rng, family.extensions.get(fields.get("src0"))) << 8 * format.size
@@ -62,7 +64,7 @@ def candidates(family, rng):
             yield bits.to_bytes(format.size + 4, "little")
 
 
-@pytest.mark.parametrize("arch", FAMILIES)
+@pytest.mark.parametrize("arch", [*FAMILIES, "gfx1030"])
 def test_random_instructions(arch):
     codes = candidates(GPUS[arch].family, random.Random(arch))
     lines = "".join(f'".byte {",".join(map(str, code))}\\n s_nop 0\\n s_nop 0\\n"\n' for code in codes)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -73,8 +75,8 @@ def test_attachments_share_host_memory_and_may_overlap():
 
 
 def test_a_gpu_that_cannot_be_emulated():
-    with pytest.raises(PtxlateError, match="cannot run gfx1030; it runs gfx1100"):
-        Machine(find_target("gfx1030"))
+    with pytest.raises(PtxlateError, match="cannot run gfx906; it runs gfx1030"):
+        Machine(replace(find_target("gfx90a"), name="gfx906"))
 
 
 def test_a_bad_time_limit(monkeypatch):

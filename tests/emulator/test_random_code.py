@@ -44,7 +44,7 @@ def two_waves(gpu, rng):
     return waves
 
 
-@pytest.mark.parametrize("arch", ["gfx1151", "gfx1201", "gfx90a", "gfx950"])
+@pytest.mark.parametrize("arch", ["gfx1030", "gfx1151", "gfx1201", "gfx90a", "gfx950"])
 def test_random_instructions_leave_a_sound_state(arch):
     gpu, rng, executed, broken = GPUS[arch], random.Random(arch), 0, {}
     for code in random_code(gpu.family, rng):

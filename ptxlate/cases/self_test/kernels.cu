@@ -39,7 +39,7 @@ extern "C" __global__ void calls(const uint32_t* in, uint32_t* out) {
     out[threadIdx.x] = pick(products, in[threadIdx.x] >> 4);
 }
 
-// One f16 matrix product by one warp, on small whole numbers, for which it is exact.
+// One f16 matrix product by one warp, on small whole numbers. RDNA3 is a few ulps off even on those.
 extern "C" __global__ void matrix(const uint32_t* in, float* out) {
     uint32_t r[6];
     for (int i = 0; i < 6; i++) {

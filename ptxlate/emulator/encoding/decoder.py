@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 from ptxlate.emulator.encoding.families import Family, Format, opcodes
 from ptxlate.emulator.encoding.instruction import (
@@ -14,6 +15,7 @@ from ptxlate.emulator.encoding.instruction import (
     SHORT_ENCODINGS,
     V0,
     VCC,
+    Broadcast,
     Dpp,
     Instruction,
     Sdwa,
@@ -46,9 +48,8 @@ def decode(family: Family, code: bytes, offset: int, address: int) -> Instructio
     instruction = Instruction(_mnemonic(family, format, fields, word), format.name, format.size, address)
     _OPERANDS[format.name](instruction, fields, family)
     _read_next_word(instruction, bits >> 8 * format.size & 0xFFFFFFFF, family)
-    for half in (instruction, instruction.partner):
-        if half and family.renumbered:
-            _renumber(half, family.renumbered)
+    if family.renumbered:
+        _renumber(instruction, family.renumbered, "dst" in fields or format.name == "VOPC")
     if offset + instruction.size > len(code):
         raise Fault("the code ends in the middle of an instruction")
     return instruction
@@ -63,12 +64,16 @@ def _mnemonic(family: Family, format: Format, fields: Fields, word: int) -> str:
     name = opcodes(family)[format.name].get(fields["op"])
     if not (name and prefix) or fields.get("gds"):
         raise _unknown(word)
+    if fields.get("lds") or fields.get("tfe"):
+        raise Fault("the emulator does not have buffer loads with the LDS or the TFE bit")
     return prefix + name
 
 
-def _renumber(i: Instruction, numbers: dict[int, int]) -> None:
+def _renumber(i: Instruction, numbers: dict[int, int], has_destination: bool) -> None:
     i.sources = tuple(numbers.get(source, source) for source in i.sources)
-    i.destination = numbers.get(i.destination, i.destination)
+    i.carry = numbers.get(i.carry, i.carry)
+    if has_destination:
+        i.destination = numbers.get(i.destination, i.destination)
     if i.scalar_offset is not None:
         i.scalar_offset = numbers.get(i.scalar_offset, i.scalar_offset)
 
@@ -102,7 +107,7 @@ def _vector_destination(i: Instruction, number: int) -> int:
 def _short_vector(i: Instruction, fields: Fields, family: Family) -> None:
     i.has_short_form = True
     if i.encoding == "VOPC":
-        i.destination = EXEC if family.true16 and i.mnemonic.startswith("v_cmpx") else VCC
+        i.destination = EXEC if not family.cdna and i.mnemonic.startswith("v_cmpx") else VCC
     else:
         i.destination = _vector_destination(i, fields["dst"])
     i.sources = (fields["src0"], V0 + fields["src1"], VCC) if "src1" in fields else (fields["src0"],)
@@ -126,7 +131,7 @@ def _vop3(i: Instruction, fields: Fields, family: Family) -> None:
 def _vop3p(i: Instruction, fields: Fields, family: Family) -> None:
     i.destination = V0 + fields["dst"]
     i.sources = (fields["src0"], fields["src1"], fields["src2"])
-    if i.mnemonic.startswith("v_mfma"):
+    if i.mnemonic.startswith(("v_mfma", "v_smfmac")):
         _mfma(i, fields)
     elif i.mnemonic == "v_accvgpr_write_b32":
         i.destination += A0 - V0
@@ -139,7 +144,7 @@ def _vop3p(i: Instruction, fields: Fields, family: Family) -> None:
 
 def _mfma(i: Instruction, fields: Fields) -> None:
     """MFMA gives VOP3P's modifier bits other meanings."""
-    in_accumulators = fields["opsel_hi"] | fields["clamp"] << 2
+    in_accumulators = fields["opsel_hi"] | (fields["clamp"] << 2 if "v_mfma" in i.mnemonic else 0)
     i.sources = tuple(
         source + A0 - V0 if source >= V0 and in_accumulators >> n & 1 else source
         for n, source in enumerate(i.sources)
@@ -147,7 +152,8 @@ def _mfma(i: Instruction, fields: Fields) -> None:
     i.destination += (A0 - V0) * fields["clamp"]
     if "f64" in i.mnemonic:
         i.neg = fields["neg"]
-    i.swizzles_matrix = bool(fields["neg_hi"] or fields["opsel"] or fields["neg"] != i.neg)
+    else:
+        i.broadcast = Broadcast(fields["neg_hi"], fields["opsel"] | fields["opsel_hi2"] << 3, fields["neg"])
 
 
 def _vopd(i: Instruction, fields: Fields, family: Family) -> None:
@@ -160,9 +166,14 @@ def _vopd(i: Instruction, fields: Fields, family: Family) -> None:
     _short_vector(i, fields, family)
 
 
-def _offset(fields: Fields, family: Family, encoding: str) -> int:
+@cache
+def _offset_mask(family: Family, encoding: str) -> int:
     format = next(f for f in family.formats if f.name == encoding)
-    return signed(fields["offset"], next(m for name, _, m in format.fields if name == "offset").bit_length())
+    return next(mask for name, _, mask in format.fields if name == "offset")
+
+
+def _offset(fields: Fields, family: Family, encoding: str) -> int:
+    return signed(fields["offset"], _offset_mask(family, encoding).bit_length())
 
 
 def _smem(i: Instruction, fields: Fields, family: Family) -> None:
@@ -171,7 +182,7 @@ def _smem(i: Instruction, fields: Fields, family: Family) -> None:
         i.immediate = _offset(fields, family, "SMEM")
     else:
         i.scalar_offset = fields["offset"] & 127
-    if fields.get("soe", fields["soffset"] != NULL):
+    if fields.get("soe", family.renumbered.get(fields["soffset"], fields["soffset"]) != NULL):
         i.scalar_offset = fields["soffset"]
 
 
@@ -190,21 +201,24 @@ def _flat(i: Instruction, fields: Fields, family: Family) -> None:
     file = _data_file(fields)
     i.destination, i.sources = file + fields["dst"], (file + fields["data"],)
     i.immediate, i.returns = _offset(fields, family, "FLAT"), bool(fields["returns"])
+    i.device_wide = bool(fields.get("wide"))
+    scalar = family.renumbered.get(fields["saddr"], fields["saddr"])
     if i.mnemonic.startswith("flat_"):
         if i.size == 8:  # before RDNA4, its offset has no sign and the top bit is ignored
-            i.immediate &= 0xFFF
-    elif fields["saddr"] not in family.no_scalar_address:
-        i.scalar_address = fields["saddr"]
-    if fields["sve"] or not i.mnemonic.startswith("scratch_"):
+            i.immediate &= _offset_mask(family, "FLAT") >> 1
+    elif scalar not in family.no_scalar_address:
+        i.scalar_address = scalar
+    if fields.get("sve", scalar == NULL) or not i.mnemonic.startswith("scratch_"):
         i.vector_address = V0 + fields["address"]
 
 
 def _mubuf(i: Instruction, fields: Fields, family: Family) -> None:
-    if "data" in fields:
-        i.destination = _data_file(fields) + fields["data"]
-        i.sources, i.immediate = (i.destination,), fields["offset"]
-        i.scalar_address, i.scalar_offset = fields["resource"] * 4, fields["soffset"]
-        i.vector_address = V0 + fields["address"] if fields["offen"] else None
+    i.destination = _data_file(fields) + fields["data"]
+    i.sources, i.immediate = (i.destination,), fields["offset"]
+    i.returns, i.device_wide = bool(fields["returns"]), bool(fields.get("wide"))
+    i.scalar_address, i.scalar_offset = fields["resource"] * 4, fields["soffset"]
+    i.buffer_index = V0 + fields["address"] if fields["idxen"] else None
+    i.vector_address = V0 + fields["address"] + fields["idxen"] if fields["offen"] else None
 
 
 _OPERANDS: dict[str, Callable[[Instruction, Fields, Family], None]] = {
@@ -256,7 +270,8 @@ def _sdwa(i: Instruction, word: int) -> None:
     i.neg, i.abs = _bit_of_each(word, 20, 28), _bit_of_each(word, 21, 29)
     selected, extended = (word >> 16 & 7, word >> 24 & 7), _bit_of_each(word, 19, 27)
     if i.encoding == "VOPC":
-        i.destination = word >> 8 & 127 if word >> 15 & 1 else VCC
+        if word >> 15 & 1 and i.destination != EXEC:
+            i.destination = word >> 8 & 127
         i.sdwa = Sdwa(selected, extended, 6, 0)
     else:
         i.clamp, i.omod = bool(word >> 13 & 1), word >> 14 & 3

@@ -37,7 +37,10 @@ _THREE_SOURCES = "dst:0:8 src0:32:9 src1:41:9 src2:50:9 neg:61:3 clamp:15:1"
 _VOP3 = f"op:16:10 {_THREE_SOURCES} abs:8:3 opsel:11:4 carry:8:7 omod:59:2"
 _VOP3P = f"op:16:7 {_THREE_SOURCES} neg_hi:8:3 opsel:11:3 opsel_hi2:14:1 opsel_hi:59:2"
 _DS = "offset:0:16 address:32:8 data0:40:8 data1:48:8 dst:56:8"
-_FLAT = "op:18:7 offset:0:13 address:32:8 data:40:8 saddr:48:7 dst:56:8"
+_FLAT = "op:18:7 address:32:8 data:40:8 saddr:48:7 dst:56:8"
+_MUBUF = "offset:0:12 returns:14:1 address:32:8 data:40:8 resource:48:5 soffset:56:8"
+_RDNA4_MEMORY = "op:14:8 wide:51:1 returns:52:1 address:64:8 offset:72:24"
+_RDNA4_BUFFER = "soffset:0:7 tfe:22:1 data:32:8 resource:43:5 offen:62:1 idxen:63:1"
 
 _COMMON = _formats(
     ("SOP1", "101111101", 4, "op:8:8 dst:16:7 src0:0:8"),
@@ -55,30 +58,25 @@ _RDNA3 = _COMMON | _formats(
     ("VOPD", "110010", 8, "op:22:4 dst:56:8 src0:0:9 src1:9:8 y_op:17:5 y_dst:49:7 y_src0:32:9 y_src1:41:8"),
     ("SMEM", "111101", 8, "op:18:8 base:0:6 dst:6:7 offset:32:21 soffset:57:7"),
     ("DS", "110110", 8, f"op:18:8 {_DS} gds:17:1"),
-    ("FLAT", "110111", 8, f"{_FLAT} returns:14:1 segment:16:2 sve:55:1"),
-    ("MUBUF", "111000", 8, "op:18:8"),
+    ("FLAT", "110111", 8, f"{_FLAT} offset:0:13 returns:14:1 segment:16:2 sve:55:1"),
+    ("MUBUF", "111000", 8, f"op:18:8 {_MUBUF} tfe:53:1 offen:54:1 idxen:55:1"),
 )
-_RDNA4 = {name: format for name, format in _RDNA3.items() if name != "MUBUF"} | _formats(
+_RDNA2 = {name: format for name, format in _RDNA3.items() if name != "VOPD"} | _formats(
+    ("FLAT", "110111", 8, f"{_FLAT} offset:0:12 returns:16:1 segment:14:2"),
+    ("MUBUF", "111000", 8, f"op:18:8 {_MUBUF} offen:12:1 idxen:13:1 lds:16:1 tfe:55:1"),
+)
+_RDNA4 = _RDNA3 | _formats(
     ("SMEM", "111101", 8, "op:13:6 base:0:6 dst:6:7 offset:32:24 soffset:57:7"),
-    (
-        "FLAT",
-        "111011",
-        12,
-        "op:14:8 segment:24:2 saddr:0:7 dst:32:8 sve:49:1 returns:52:1 data:55:8 address:64:8 offset:72:24",
-    ),
+    ("FLAT", "111011", 12, f"{_RDNA4_MEMORY} segment:24:2 saddr:0:7 dst:32:8 sve:49:1 data:55:8"),
+    ("MUBUF", "110001", 12, f"{_RDNA4_MEMORY} {_RDNA4_BUFFER}"),
 )
 _CDNA = _COMMON | _formats(
     ("VOP3P", "110100111", 8, _VOP3P),
     ("VOP3", "110100", 8, _VOP3),
     ("SMEM", "110000", 8, "op:18:8 base:0:6 dst:6:7 soe:14:1 imm:17:1 offset:32:21 soffset:57:7"),
     ("DS", "110110", 8, f"op:17:8 {_DS} gds:16:1 acc:25:1"),
-    ("FLAT", "110111", 8, f"{_FLAT} returns:16:1 segment:14:2 sve:13:1 acc:55:1"),
-    (
-        "MUBUF",
-        "111000",
-        8,
-        "op:18:7 offset:0:12 offen:12:1 address:32:8 data:40:8 resource:48:5 acc:55:1 soffset:56:8",
-    ),
+    ("FLAT", "110111", 8, f"{_FLAT} offset:0:13 returns:16:1 segment:14:2 sve:13:1 acc:55:1"),
+    ("MUBUF", "111000", 8, f"op:18:7 {_MUBUF} offen:12:1 idxen:13:1 wide:15:1 lds:16:1 acc:55:1"),
 )
 
 
@@ -92,6 +90,7 @@ class Family:
     renumbered: dict[int, int]  # operands that RDNA3 numbers otherwise
     no_scalar_address: tuple[int, ...]
     true16: bool  # whether a 32-bit encoding names the half of a register in bit 7 of its number
+    cdna: bool  # v_cmpx writes a scalar destination too, and moves have an indexing mode
 
 
 def _family(formats: dict[str, Format]) -> Family:
@@ -104,9 +103,18 @@ def _family(formats: dict[str, Format]) -> Family:
         renumbered={},
         no_scalar_address=(NULL, 127),
         true16=True,
+        cdna=False,
     )
 
 
+RDNA2 = replace(
+    _family(_RDNA2),
+    opcode_files=("rdna2",),
+    extensions={233: "dpp8", 234: "dpp8_inactive", 249: "sdwa", 250: "dpp16"},
+    extensible=SHORT_ENCODINGS,
+    renumbered={124: M0, 125: NULL},
+    true16=False,
+)
 RDNA3 = replace(_family(_RDNA3), opcode_files=("rdna3",))
 RDNA3_5 = replace(RDNA3, opcode_files=("rdna3", "rdna3.5"))
 RDNA4 = replace(_family(_RDNA4), opcode_files=("rdna4",))
@@ -119,6 +127,7 @@ CDNA3 = replace(
     renumbered={124: M0},
     no_scalar_address=(127,),
     true16=False,
+    cdna=True,
 )
 CDNA2 = replace(CDNA3, opcode_files=("cdna3", "cdna2"))
 CDNA4 = replace(CDNA3, opcode_files=("cdna3", "cdna4"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 # Operand numbers are RDNA3's. Below 128 are scalar registers, and from 256 vector registers.
 VCC = 106
@@ -42,6 +43,17 @@ class Sdwa:
     unused: int  # the destination's other bits: 0 zeroed, 1 the sign above and zeros below, 2 kept
 
 
+class Broadcast(NamedTuple):
+    """MFMA's CBSZ, ABID and BLGP, which say from which lanes A and B come."""
+
+    size: int = 0
+    block: int = 0
+    pattern: int = 0
+
+
+_NO_BROADCAST = Broadcast()
+
+
 @dataclass(slots=True)
 class Instruction:
     """The decoder fills every field that the encoding has; the operation says which ones it uses.
@@ -74,7 +86,9 @@ class Instruction:
     scalar_address: int | None = None
     scalar_offset: int | None = None
     returns: bool = False  # whether an atomic gives back the old value
-    swizzles_matrix: bool = False  # whether an MFMA has CBSZ, ABID or BLGP set
+    buffer_index: int | None = None  # the vector register that numbers a buffer's record
+    device_wide: bool = False  # whether cache control reaches the device's scope, where it has one
+    broadcast: Broadcast = _NO_BROADCAST
 
 
 def signed(value: int, bits: int) -> int:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ptxlate.emulator.arrays import Array
+from ptxlate.emulator.encoding.instruction import ZERO
 from ptxlate.emulator.faults import Fault
 from ptxlate.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE, Part
-from ptxlate.emulator.semantics.operands import WORD, Operands, Reader, column
+from ptxlate.emulator.semantics.operands import WORD, Locator, Operands, Reader, column
 from ptxlate.emulator.waves import Waves
 
-# Takes the numbers of the lanes that take part, or None for all. There is at least one.
-Locator = Callable[[Waves, Array | None], Iterable[Part]]
+_ADDS_THREAD_ID = 1 << 23  # in the last word of a buffer resource
 
 
 def pick(value: Array, lanes: Array | None) -> Array:
@@ -52,9 +52,15 @@ def _in_scratch(w: Waves, offsets: Array, lanes: Array | None, size: int, writes
 
 def locator(operands: Operands, size: int, writes: bool, offset: int | None = None) -> Locator:
     """For accesses of `size` bytes, at the instruction's own offset unless another is given."""
-    i = operands.instruction
-    offset = i.immediate if offset is None else offset
-    space = i.mnemonic.partition("_")[0]
+    locate = _locator(operands, size, writes, operands.instruction.immediate if offset is None else offset)
+    operands.usage.accesses.append((locate, size, writes))
+    return locate
+
+
+def _locator(operands: Operands, size: int, writes: bool, offset: int) -> Locator:
+    space = operands.instruction.mnemonic.partition("_")[0]
+    if space == "buffer":
+        return _buffer(operands, offset, size, writes)
     if space == "global":
         address, displacement = _global_address(operands), np.uint64(offset % (1 << 64))
         return lambda w, lanes: w.launch.memory.resolve(
@@ -62,7 +68,7 @@ def locator(operands: Operands, size: int, writes: bool, offset: int | None = No
         )
     if space == "flat":
         return _flat(_global_address(operands), offset, size, writes)
-    local = _buffer_offset(operands) if space == "buffer" else _local_address(operands)
+    local = _local_address(operands)
     within, wrapped = _in_lds if space == "ds" else _in_scratch, np.uint32(offset & WORD)
     return lambda w, lanes: (within(w, pick(w.spread(local(w)), lanes) + wrapped, lanes, size, writes),)
 
@@ -84,20 +90,43 @@ def _local_address(operands: Operands) -> Reader:
     return terms[0] if terms else lambda w: column(0)
 
 
-def _buffer_offset(operands: Operands) -> Reader:
-    """Buffers serve only as scratch, whose scalar offsets count the bytes of a whole wave."""
-    i = operands.instruction
+def _buffer(operands: Operands, immediate: int, size: int, writes: bool) -> Locator:
+    """Lanes outside a buffer's range take no part: they load zeros, and their stores are dropped."""
+    i, cdna = operands.instruction, operands.gpu.family.cdna
     assert i.scalar_address is not None and i.scalar_offset is not None
-    own = _local_address(operands.changed(scalar_address=None))
+    named = [n for n in (i.buffer_index, i.vector_address) if n is not None]
+    if named:
+        operands.registers(named[0], len(named))
     operands.scalar_registers(i.scalar_address, 4)
-    base, shared = operands.unnamed().words(i.scalar_address, "u64"), operands.words(i.scalar_offset, "u32")
+    shared, unnamed = operands.words(i.scalar_offset, "u32"), operands.unnamed()
+    resource = [unnamed.words(i.scalar_address + n, "u32") for n in range(4)]
+    index, own = (unnamed.words(ZERO if n is None else n, "u32") for n in (i.buffer_index, i.vector_address))
 
-    def offset(w: Waves) -> Array:
-        if (base(w) >> 32 != PRIVATE_APERTURE).any():
-            raise Fault("the emulator has no buffers but scratch")
-        return own(w) + (base(w).astype(np.uint32) + shared(w)) // w.shape[1]
+    def locate(w: Waves, lanes: Array | None) -> Iterable[Part]:
+        offset, flags = own(w) + np.uint32(immediate), resource[3](w)
+        if (flags & _ADDS_THREAD_ID).all():  # scratch, whose scalar offsets count the bytes of a whole wave
+            offset = offset + (resource[0](w) + shared(w)) // w.shape[1]
+            return (_in_scratch(w, pick(w.spread(offset), lanes), lanes, size, writes),)
+        low, high, records = (read(w).astype(np.int64) for read in resource[:3])
+        if (high >> (31 if cdna else 30)).any() or (flags & _ADDS_THREAD_ID).any():
+            raise Fault("the emulator does not have swizzled buffers")
+        stride, offset = high >> 16 & 0x3FFF, offset.astype(np.int64)
+        if operands.gpu.generation == "rdna4":
+            stride = stride * np.array([1, 4, 8, 32])[flags >> 18 & 3]
+        if cdna:
+            inside = offset < records if i.buffer_index is None else index(w) < records
+        else:
+            numbered = index(w) < records
+            raw = offset + size <= records - shared(w)
+            inside = np.choose(
+                flags >> 28 & 3, (numbered & (offset + size <= stride), numbered, records > 0, raw)
+            )
+        addresses = ((high & 0xFFFF) << 32 | low) + shared(w) + stride * index(w) + offset
+        lanes = np.flatnonzero(w.spread(inside)) if lanes is None else lanes[pick(w.spread(inside), lanes)]
+        chosen = pick(w.spread(addresses), lanes).view(np.uint64)
+        return w.launch.memory.resolve(chosen, lanes, size, writes) if len(lanes) else ()
 
-    return offset
+    return locate
 
 
 def _flat(address: Reader, offset: int, size: int, writes: bool) -> Locator:

@@ -22,7 +22,7 @@ from ptxlate.emulator.waves import Waves
 
 Update = Callable[..., Array]  # from the old value and the data to the new value
 
-_ATOMIC = re.compile(r"(?:ds|global_atomic|flat_atomic)_([a-z_]+?)(?:_num)?(?:_rtn)?_(b?[biuf]\d\d)")
+_ATOMIC = re.compile(r"(?:ds|(?:global|flat|buffer)_atomic)_([a-z_]+?)(?:_num)?(?:_rtn)?_(b?[biuf]\d\d)")
 
 
 def _add_halves(old: Array, data: Array) -> Array:
@@ -86,7 +86,8 @@ def _data_registers(operands: Operands, words: int, count: int) -> list[range]:
 
 def _bind(operands: Operands, kind: str, type: str, update: Update) -> Action:
     i, size, dtype = operands.instruction, bits_of(type) // 8, dtype_of(type)
-    write = words_writer(operands.registers(i.destination, size // 4)) if i.returns else None
+    result = operands.unnamed() if i.encoding == "MUBUF" else operands  # there it replaces the data
+    write = words_writer(result.registers(i.destination, size // 4, written=True)) if i.returns else None
     locate = locator(operands, size, writes=True)
     readers = [words_reader(r) for r in _data_registers(operands, size // 4, 1 + (kind in _TWO_DATA))]
     always_flushes = kind == "add" and operands.gpu.global_float_add_flushes

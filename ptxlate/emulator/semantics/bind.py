@@ -24,7 +24,7 @@ from ptxlate.emulator.semantics import (  # noqa: F401
     vector,
 )
 from ptxlate.emulator.semantics.names import canonical
-from ptxlate.emulator.semantics.operands import Action, Context, Operands
+from ptxlate.emulator.semantics.operands import Action, Context, Operands, Usage
 from ptxlate.emulator.semantics.registry import BINDERS, FAMILIES, Binder
 
 
@@ -44,8 +44,9 @@ def find_binder(mnemonic: str) -> Binder | None:
     return BINDERS.get(name) or next(filter(None, (find(name) for find in FAMILIES)), None)
 
 
-def bind(instruction: Instruction, context: Context) -> Step:
-    operands = Operands(instruction, context, [])
+def bind(instruction: Instruction, context: Context, usage: Usage | None = None) -> Step:
+    """Notes in `usage` what the instruction touches."""
+    operands = Operands(instruction, context, [], usage or Usage())
     binder = packed.bind_dual if instruction.partner else find_binder(instruction.mnemonic)
     if binder is None:
         raise Fault("the emulator does not know this instruction")

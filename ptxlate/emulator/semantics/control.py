@@ -19,7 +19,7 @@ _RELATIVE = ("s_branch", "s_cbranch_", "s_call_")
 _STOPPING = ("s_trap", "s_sethalt", "s_setkill", "s_sendmsghalt", "s_code_end")
 ENDS_RUN = (*_RELATIVE, *_STOPPING, "s_setpc_", "s_swappc_", "s_endpgm", "s_barrier")
 
-# Instructions complete at once and memory has no caches, so there is nothing to wait for or to flush.
+# Memory has no caches to flush. Instructions complete at once, unless flights.py holds them back.
 _WITHOUT_EFFECT = (
     *("s_nop", "v_nop", "ds_nop", "s_wait", "s_delay_alu", "s_clause", "s_setprio", "s_wakeup", "s_version"),
     *("s_set_inst_prefetch", "s_prefetch_", "s_icache_", "s_dcache_", "s_gl1_inv", "v_pipeflush"),
@@ -27,6 +27,7 @@ _WITHOUT_EFFECT = (
 )
 
 _MODE_REGISTER = 1
+_FLAT_SCRATCH = (20, 21)
 _WORK_GROUP_BARRIER = ZERO + 65  # the constant -1
 _GET_DOORBELL, _GET_REALTIME = 128, 131
 _SLEEP_CLOCKS = 64
@@ -178,7 +179,8 @@ def _ask_hardware(operands: Operands) -> Action:
     write = operands.scalar_destination(i.destination, f"u{bits}")
     if i.immediate == _GET_DOORBELL:  # the queue's, which RDNA3's trap sequence asks for
         return lambda w: write(w, 0)
-    return lambda w: write(w, _clock(w) % (1 << bits))
+    megahertz = operands.gpu.realtime_megahertz if i.mnemonic == "s_memrealtime" else 100
+    return lambda w: write(w, _clock(w) * megahertz // 100 % (1 << bits))
 
 
 def _hardware_id(w: Waves, slot_bits: int, simd_at: int, unit_at: int) -> Scalar:
@@ -223,9 +225,12 @@ def _mode_setter(read: Callable[[Waves], Scalar], first: int, mask: int) -> Acti
 
 
 @binds("s_setreg_b32", "s_setreg_imm32_b32")
-def _set_register(operands: Operands) -> Action:
+def _set_register(operands: Operands) -> Action | None:
     i = operands.instruction
     number, first, mask = _register_field(operands)
+    if number in _FLAT_SCRATCH and operands.gpu.generation == "rdna2":
+        operands.scalar_source(LITERAL if i.sources else i.destination, "u32")
+        return None  # each lane's scratch is found from the wave's number
     if number != _MODE_REGISTER:
         raise Fault(f"the emulator cannot write hardware register {number}")
     return _mode_setter(operands.scalar_source(LITERAL if i.sources else i.destination, "u32"), first, mask)

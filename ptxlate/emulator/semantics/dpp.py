@@ -1,19 +1,23 @@
-"""Data-parallel primitives: an instruction's first source comes from another lane."""
+"""Data-parallel primitives: one source of an instruction comes from another lane."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
 from ptxlate.emulator.arrays import Array
-from ptxlate.emulator.encoding.instruction import Dpp
+from ptxlate.emulator.encoding.instruction import Dpp, Instruction
 from ptxlate.emulator.faults import Fault
+from ptxlate.emulator.gpus import Gpu
 from ptxlate.emulator.semantics.operands import Reader
 from ptxlate.emulator.waves import Waves
 
 _NONE = -1  # no source lane
+_REVERSED_SUBTRACTION = re.compile(r"v_subb?rev_\w*u\d\d")
+_REVERSED_SHIFT = re.compile(r"v_[al]sh[lr]rev_")
 
 # By the control's upper bits: the source's place in the row of 16, from the lane's and the lower bits.
 _WITHIN_ROW: dict[int, Callable[[int, int], int]] = {
@@ -33,6 +37,18 @@ _FIXED: dict[int, Callable[[int], int]] = {
     0x142: lambda lane: (lane & 48) - 1,
     0x143: lambda lane: 31 if lane >= 32 else _NONE,
 }
+
+
+def moved_source(instruction: Instruction, gpu: Gpu) -> int:
+    """Which source comes from another lane.
+
+    The manuals say the first. Silicon swaps the sources of a reversed integer operation before DPP
+    (llvm/llvm-project pull request 216835).
+    """
+    name = instruction.mnemonic
+    return int(
+        bool(_REVERSED_SUBTRACTION.match(name) or (gpu.dpp_reverses_shifts and _REVERSED_SHIFT.match(name)))
+    )
 
 
 def _source_lane(dpp: Dpp, lane: int) -> int:
@@ -72,7 +88,7 @@ def permuted(read: Reader, dpp: Dpp, wave_size: int) -> Reader:
     sources, present = _pattern(dpp, wave_size)
 
     def read_other_lanes(w: Waves) -> Array:
-        value, valid = read(w).take(sources, 1), _valid(w, dpp, sources, present)
+        value, valid = w.spread(read(w)).take(sources, 1), _valid(w, dpp, sources, present)
         return value if valid is None else value * valid
 
     return read_other_lanes

@@ -10,6 +10,7 @@ import numpy as np
 
 from ptxlate.emulator.arrays import Array
 from ptxlate.emulator.semantics import rounding
+from ptxlate.emulator.semantics.inexact import roughly
 from ptxlate.emulator.semantics.rounding import bits, flush, wide
 from ptxlate.emulator.semantics.vector import Denormals, Function, define
 from ptxlate.emulator.waves import FloatMode
@@ -113,7 +114,7 @@ def _of_turns(value: Array, cosine: bool) -> Array:
     return np.where(value == 0, value, np.copysign(sine, turns) + 0)
 
 
-# The manuals promise these only to within an ulp or so. Here they are the nearest value.
+# The manuals promise these only to within an ulp or so. Outside strict mode they are the nearest value.
 _APPROXIMATIONS: dict[str, Function] = {
     "rcp": lambda a: 1 / a,
     "rsq": lambda a: 1 / np.sqrt(a),
@@ -159,7 +160,9 @@ def _define_for_type(t: str) -> None:
         define(f"v_{name}_{t}", unary, function)
     for name, approximation in _APPROXIMATIONS.items():
         denormals: Denormals = "flush" if t == "f32" and name not in ("sin", "cos") else "mode"
-        define(f"v_{name}_{t}", unary, _in_f64(approximation), denormals=denormals)
+        define(
+            f"v_{name}_{t}", unary, _in_f64(approximation), None, denormals, partial(roughly, approximation)
+        )
     for name, comparison in _COMPARISONS.items():
         define(f"v_cmp_{name}_{t}", f"mask = {t} {t}", comparison)
         define(f"v_cmp_{_NEGATIONS.get(name, 'n' + name)}_{t}", f"mask = {t} {t}", _negated(comparison))

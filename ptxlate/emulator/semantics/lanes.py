@@ -9,7 +9,7 @@ import numpy as np
 from ptxlate.emulator.arrays import Array
 from ptxlate.emulator.encoding.instruction import M0, V0
 from ptxlate.emulator.semantics import modifiers
-from ptxlate.emulator.semantics.operands import WORD, Action, Operands, Reader, column, word_writer
+from ptxlate.emulator.semantics.operands import WORD, Action, Operands, Reader, Usage, column, word_writer
 from ptxlate.emulator.semantics.registry import binds
 from ptxlate.emulator.semantics.vector import OPERATIONS, bind_operation, operation
 from ptxlate.emulator.waves import Waves, collapse, each, uniform
@@ -86,17 +86,20 @@ def _permute_rows(operands: Operands) -> Action:
 
 
 @binds("v_permlane64_b32")
-def _swap_wave_halves(operands: Operands) -> None:
-    """Only RDNA has it, where it does nothing on a 32-lane wave."""
-    for number in (operands.instruction.destination, operands.instruction.sources[0]):
-        operands.registers(number, 1)
+def _swap_wave_halves(operands: Operands) -> Action | None:
+    """It does nothing on a 32-lane wave."""
+    i = operands.instruction
+    write, value = operands.register_writer(i.destination, "u32"), operands.words(i.sources[0], "u32")
+    if operands.gpu.wave_size == 32:
+        return None
+    return lambda w: write(w, np.roll(w.spread(value(w)), 32, 1), w.active)
 
 
 @binds("v_permlane16_swap_b32", "v_permlane32_swap_b32")
 def _swap_rows(operands: Operands) -> Action:
     i = operands.instruction
     first, second = (operands.registers(number, 1)[0] for number in (i.destination, i.sources[0]))
-    write_first, write_second = word_writer(first), word_writer(second)
+    write_first, write_second = (operands.unnamed().register_writer(n, "u32") for n in (first, second))
     lane, distance = np.arange(operands.gpu.wave_size), 16 if "16" in i.mnemonic else 32
     odd = lane & distance != 0
 
@@ -127,8 +130,15 @@ def _lane_addressed(operands: Operands) -> tuple[Callable[[Waves, Array], None],
     assert i.vector_address is not None
     write = operands.register_writer(i.destination, "u32")
     address, value = operands.words(i.vector_address, "u32"), operands.words(i.sources[0], "u32")
-    last = operands.gpu.wave_size - 1
-    return lambda w, result: write(w, result, w.active), lambda w: address(w) + i.immediate >> 2 & last, value
+    lanes = operands.gpu.wave_size
+    last = 31 if operands.gpu.generation.startswith(("rdna2", "rdna3")) else lanes - 1  # within a half
+    half = np.arange(lanes, dtype=np.uint32) & (lanes - 1 ^ last)
+
+    def lane(w: Waves) -> Array:
+        named = address(w) + i.immediate >> 2 & last
+        return named if last + 1 == lanes else named | half
+
+    return lambda w, result: write(w, result, w.active), lane, value
 
 
 @binds("ds_bpermute_b32", "ds_bpermute_fi_b32")
@@ -181,7 +191,7 @@ def _indexed_move(operands: Operands, offsets: Callable[[int], tuple[int, int]])
     harmless, for an index whose result is never used.
     """
     i, end = operands.instruction, V0 + operands.context.vector_registers
-    operands.registers(i.destination, 1)
+    operands.registers(i.destination, 1, written=True)
     plain = operands.words(i.sources[0], "u32")
 
     def run(w: Waves) -> None:
@@ -204,7 +214,7 @@ def _relative_move(operands: Operands) -> Action:
 def _move(operands: Operands) -> Action:
     """CDNA has an indexing mode in place of relative moves. Compilers use it on moves alone."""
     plain = bind_operation(operands, OPERATIONS["v_mov_b32"])
-    if operands.gpu.family.true16:
+    if not operands.gpu.family.cdna:
         return plain
     indexed = _indexed_move(
         operands.unnamed(),
@@ -238,7 +248,7 @@ def _relative_scalar_move(operands: Operands) -> Action:
     indexes_source = "movrels" in i.mnemonic
 
     def run(w: Waves) -> None:
-        index, indexed = uniform(w.s[M0]), operands.unnamed()
+        index, indexed = uniform(w.s[M0]), Operands(i, operands.context, [], Usage())
         if (i.sources[0] if indexes_source else i.destination) + index >= operands.gpu.scalar_registers:
             if not indexes_source:
                 return

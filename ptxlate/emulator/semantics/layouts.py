@@ -2,7 +2,7 @@
 
 A layout spells out a lane's number and an element's position in that lane's registers, from the lowest
 bit up, as bits of the indices in D[b][i][j] += A[b][i][k] * B[b][k][j]. `-` is a lane bit that
-holds a copy. B lies as A does, with j for i.
+holds a copy. B lies as A does, with j for i. A sparse A lies so once each lane has spread its elements.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def input_layout(family: str, m: int, k: int, blocks: int, element_bits: int) ->
     if family == "rdna3":
         return Layout(f"{rows} -", _bits("k", 0, depth))
     if family == "rdna4" and element_bits == 16:
-        return Layout(f"{rows} k2", "k0 k1 k3")
+        return Layout(f"{rows} k2", "k0 k1 k3") if k == 16 else Layout(f"{rows} k3", "k0 k1 k2 k4")
     in_lane = _log2(m * k * blocks // (32 if family == "rdna4" else 64))
     return Layout(
         f"{rows} {_bits('b', 0, _log2(blocks))} {_bits('k', in_lane, depth)}", _bits("k", 0, in_lane)

@@ -11,8 +11,8 @@ import numpy as np
 
 from ptxlate.emulator.arrays import Array
 from ptxlate.emulator.encoding.instruction import NULL
-from ptxlate.emulator.semantics.addressing import Locator, locator, parts, pick
-from ptxlate.emulator.semantics.operands import WORD, Action, Operands, half_writer, word_writer
+from ptxlate.emulator.semantics.addressing import locator, parts, pick
+from ptxlate.emulator.semantics.operands import WORD, Action, Locator, Operands, half_writer, word_writer
 from ptxlate.emulator.semantics.registry import Binder, binds_family
 from ptxlate.emulator.waves import Waves, collapse, each
 
@@ -74,7 +74,9 @@ def words_reader(registers: range) -> Callable[[Waves], Array]:
 
 
 def _bind_load(operands: Operands, size: int, signed: bool, half: str) -> Action:
-    registers = operands.registers(operands.instruction.destination, max(1, size // 4))
+    registers = operands.registers(operands.instruction.destination, max(1, size // 4), written=True)
+    if size > 4 and operands.instruction.encoding == "MUBUF":
+        return _loader(_word_locators(operands, size, writes=False), registers)
     locate = locator(operands, size, writes=False)
     if size >= 4:
         write_words = words_writer(registers)
@@ -99,6 +101,9 @@ def _storer(locate: Locator, read: Callable[[Waves], Array], size: int) -> Actio
 
 
 def _bind_store(operands: Operands, size: int, half: str) -> Action:
+    if size > 4 and operands.instruction.encoding == "MUBUF":
+        words = operands.registers(operands.instruction.sources[0], size // 4)
+        return _storers(_word_locators(operands, size, writes=True), [range(n, n + 1) for n in words])
     locate = locator(operands, size, writes=True)
     registers = operands.registers(operands.instruction.sources[0], max(1, size // 4))
     if size >= 4:
@@ -113,32 +118,52 @@ def _pair_locators(operands: Operands, size: int, stride: int, writes: bool) -> 
     return [locator(view, size, writes, offset * size * stride) for view, offset in views]
 
 
-def _bind_load_pair(operands: Operands, size: int, stride: int) -> Action:
-    registers = operands.registers(operands.instruction.destination, size // 2)
-    first, second = _pair_locators(operands, size, stride, writes=False)
-    write_first, write_second = words_writer(registers[: size // 4]), words_writer(registers[size // 4 :])
+def _word_locators(operands: Operands, size: int, writes: bool) -> list[Locator]:
+    """A buffer's range is checked for each word."""
+    first = operands.instruction.immediate
+    return [locator(operands.unnamed() if n else operands, 4, writes, first + n) for n in range(0, size, 4)]
+
+
+def _loader(locators: list[Locator], registers: range) -> Action:
+    """Equal shares of the registers come each from its own place."""
+    share = len(registers) // len(locators)
+    writers = [words_writer(registers[n : n + share]) for n in range(0, len(registers), share)]
 
     def load(w: Waves) -> None:
-        a, b = fetch(w, first, size), fetch(w, second, size)
-        write_first(w, a)
-        write_second(w, b)
+        for write, data in zip(writers, [fetch(w, locate, 4 * share) for locate in locators], strict=True):
+            write(w, data)
 
     return load
 
 
+def _storers(locators: list[Locator], shares: list[range]) -> Action:
+    stores = [
+        _storer(at, words_reader(share), 4 * len(share)) for at, share in zip(locators, shares, strict=True)
+    ]
+
+    def store_all(w: Waves) -> None:
+        for store in stores:
+            store(w)
+
+    return store_all
+
+
+def _bind_load_pair(operands: Operands, size: int, stride: int) -> Action:
+    registers = operands.registers(operands.instruction.destination, size // 2, written=True)
+    return _loader(_pair_locators(operands, size, stride, writes=False), registers)
+
+
 def _bind_store_pair(operands: Operands, size: int, stride: int) -> Action:
     locators = _pair_locators(operands, size, stride, writes=True)
-    first, second = (
-        _storer(locate, words_reader(operands.registers(number, size // 4)), size)
-        for locate, number in zip(locators, operands.instruction.sources, strict=True)
+    return _storers(
+        locators, [operands.registers(number, size // 4) for number in operands.instruction.sources]
     )
-    return lambda w: first(w) or second(w)
 
 
 def _bind_scalar_load(operands: Operands, size: int, signed: bool) -> Action:
     i, count = operands.instruction, max(1, size // 4)
     assert i.scalar_address is not None
-    operands.scalar_registers(i.destination, count)
+    operands.scalar_registers(i.destination, count, written=True)
     base = operands.scalar_source(i.scalar_address, "u64")
     offset = (operands.unnamed() if i.scalar_offset is None else operands).scalar_source(
         NULL if i.scalar_offset is None else i.scalar_offset, "u32"

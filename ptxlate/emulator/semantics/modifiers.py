@@ -9,7 +9,7 @@ import numpy as np
 from ptxlate.emulator.arrays import Array
 from ptxlate.emulator.encoding.instruction import SHORT_ENCODINGS, V0, Sdwa
 from ptxlate.emulator.faults import Fault
-from ptxlate.emulator.semantics.dpp import permuted
+from ptxlate.emulator.semantics.dpp import moved_source, permuted
 from ptxlate.emulator.semantics.operands import UNSIGNED, Operands, Reader, Writer, bits_of, half_writer
 from ptxlate.emulator.waves import Waves, collapse, lanes_to_mask, mask_to_lanes
 
@@ -31,7 +31,7 @@ def source(operands: Operands, n: int, type: str) -> Reader:
     bits = bits_of(type)
     number, high, suffix = _locate(operands, i.sources[n], n, bits)
     read = operands.words(number, type, suffix)
-    if i.dpp and n == 0:
+    if i.dpp and n == moved_source(i, operands.gpu):
         read = permuted(read, i.dpp, operands.gpu.wave_size)
     if i.sdwa and n < 2:
         read = _selected(read, i.sdwa.sources[n], bool(i.sdwa.sign_extend >> n & 1))

@@ -30,6 +30,9 @@ _SAME = {
     "v_cvt_rpi_i32_f32": "v_cvt_nearest_i32_f32",
     "v_cvt_flr_i32_f32": "v_cvt_floor_i32_f32",
     "v_mul_legacy_f32": "v_mul_dx9_zero_f32",
+    "v_fma_legacy_f32": "v_fma_dx9_zero_f32",
+    "v_fmac_legacy_f32": "v_fma_dx9_zero_f32",
+    "s_inst_prefetch": "s_set_inst_prefetch_distance",
     "v_rcp_iflag_f32": "v_rcp_f32",
 }
 _SIZES = {"dword": "b32", "dwordx2": "b64", "dwordx3": "b96", "dwordx4": "b128", "dwordx8": "b256"}
@@ -58,6 +61,8 @@ _PATTERNS = [
         (r"_d16(_hi)?_([a-z]\d+)$", r"_\2_d16\1"),
         (r"_atomic_s(min|max)$", r"_atomic_\1_i32"),
         (r"_atomic_s(min|max)_x2$", r"_atomic_\1_i64"),
+        (r"_atomic_f(min|max|cmpswap)$", r"_atomic_\1_f32"),
+        (r"_atomic_f(min|max|cmpswap)_x2$", r"_atomic_\1_f64"),
         (r"_atomic_u(min|max)", r"_atomic_\1"),
         (r"(_atomic_[a-z]+)$", r"\1_u32"),
         (r"(_atomic_[a-z]+)_x2$", r"\1_u64"),

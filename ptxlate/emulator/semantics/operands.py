@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from operator import and_, rshift
 from typing import Any
@@ -15,7 +15,7 @@ from ptxlate.emulator.encoding import instruction as code
 from ptxlate.emulator.encoding.instruction import A0, EXEC, LITERAL, NULL, V0, VCC, Instruction, signed
 from ptxlate.emulator.faults import Fault
 from ptxlate.emulator.gpus import Gpu
-from ptxlate.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE
+from ptxlate.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE, Part
 from ptxlate.emulator.waves import SCC_SLOT, Scalar, Waves, each, join
 
 # An action may return where to go next: an address, one for each wave, or a code from control.py.
@@ -24,6 +24,8 @@ ScalarReader = Callable[[Waves], Scalar]
 ScalarWriter = Callable[[Waves, Scalar], None]
 Reader = Callable[[Waves], Array]  # of a shape that broadcasts to (waves, lanes)
 Writer = Callable[[Waves, Array, Array | None], None]  # takes the lanes to write, or None for all
+# Takes the numbers of the lanes that take part, or None for all. There is at least one.
+Locator = Callable[[Waves, Array | None], Iterable[Part]]
 
 WORD = 0xFFFFFFFF
 UNSIGNED: dict[int, Any] = {8: np.uint8, 16: np.uint16, 32: np.uint32, 64: np.uint64}
@@ -46,6 +48,17 @@ class Context:
     base: int  # where the code object is loaded
     vector_registers: int = 256
     accumulation_registers: int = 256
+    seed: int | None = None  # of strict mode
+    one_cache: bool = False  # as in the descriptor
+
+
+@dataclass(slots=True)
+class Usage:
+    """What an instruction touches, noted as it is bound. EXEC as the mask, and SCC, are left out."""
+
+    reads: list[range] = field(default_factory=list)  # operand numbers
+    writes: list[range] = field(default_factory=list)
+    accesses: list[tuple[Locator, int, bool]] = field(default_factory=list)  # with size, and if it writes
 
 
 def bits_of(type: str) -> int:
@@ -55,20 +68,21 @@ def bits_of(type: str) -> int:
 class Operands:
     """Types are AMD's suffixes: u32, i64, f16, bf16, b32. Each operand used is noted in `names`."""
 
-    def __init__(self, instruction: Instruction, context: Context, names: list[str]) -> None:
+    def __init__(self, instruction: Instruction, context: Context, names: list[str], usage: Usage) -> None:
         self.instruction = instruction
         self.context = context
         self.gpu = context.gpu
         self.names = names
+        self.usage = usage
         self.mask_type = f"u{self.gpu.wave_size}"
 
     def changed(self, **fields: Any) -> Operands:
         """The operands of the same instruction with some fields altered."""
-        return Operands(replace(self.instruction, **fields), self.context, self.names)
+        return Operands(replace(self.instruction, **fields), self.context, self.names, self.usage)
 
     def unnamed(self) -> Operands:
         """For operands that the instruction's text does not show."""
-        return Operands(self.instruction, self.context, [])
+        return Operands(self.instruction, self.context, [], self.usage)
 
     def listed(self) -> str:
         return ", ".join(self.names)
@@ -123,7 +137,7 @@ class Operands:
             self.names.append("null")
             return lambda w, value: None
         wide = bits_of(type) == 64
-        self.scalar_registers(number, 1 + wide)
+        self.scalar_registers(number, 1 + wide, written=True)
 
         def write(w: Waves, value: Scalar) -> None:
             if wide:
@@ -135,9 +149,10 @@ class Operands:
 
         return write
 
-    def scalar_registers(self, number: int, count: int) -> None:
+    def scalar_registers(self, number: int, count: int, written: bool = False) -> None:
         if number + count > SCC_SLOT or (count > 1 and number % 2):
             raise Fault(f"operand {number} is not a scalar of {32 * count} bits")
+        (self.usage.writes if written else self.usage.reads).append(range(number, number + count))
         if number < self.gpu.scalar_registers:
             self.names.append(_range_name("s", number, count))
         elif number & ~1 in _PAIRS:
@@ -145,7 +160,7 @@ class Operands:
         else:
             self.names.append("m0" if number == code.M0 else _range_name("ttmp", number - code.TTMP0, count))
 
-    def registers(self, number: int, count: int, suffix: str = "") -> range:
+    def registers(self, number: int, count: int, suffix: str = "", written: bool = False) -> range:
         """Vector registers, which the kernel must have asked for."""
         if number < V0:
             raise Fault(f"operand {number} is not a vector register")
@@ -155,7 +170,9 @@ class Operands:
         self.names.append(_range_name(file, first, count) + suffix)
         if first + count > allocated:
             raise Fault(f"{self.names[-1]} is past the {allocated} registers that the kernel has")
-        return range(number, number + count)
+        registers = range(number, number + count)
+        (self.usage.writes if written else self.usage.reads).append(registers)
+        return registers
 
     def words(self, number: int, type: str, suffix: str = "") -> Reader:
         """Any operand's bits in every lane: as uint64 for a 64-bit type, else as uint32."""
@@ -175,7 +192,7 @@ class Operands:
     def register_writer(self, number: int, type: str, suffix: str = "") -> Writer:
         """Writes unsigned bits to one vector register, or to two for a 64-bit type."""
         wide = bits_of(type) == 64
-        self.registers(number, 1 + wide, suffix)
+        self.registers(number, 1 + wide, suffix, written=True)
         low = word_writer(number)
         if not wide:
             return low

@@ -11,6 +11,7 @@ from ptxlate.emulator.arrays import Array, join_words
 from ptxlate.emulator.encoding.instruction import LAST_INTEGER, LITERAL, V0, ZERO
 from ptxlate.emulator.faults import Fault
 from ptxlate.emulator.semantics import modifiers, rounding
+from ptxlate.emulator.semantics.inexact import truncating_dot
 from ptxlate.emulator.semantics.integer import bytes_of, pack_halves
 from ptxlate.emulator.semantics.minifloats import minifloat
 from ptxlate.emulator.semantics.names import canonical
@@ -155,7 +156,14 @@ def _float_dot(operands: Operands) -> tuple[Reader, Writer]:
     result, element = canonical(operands.instruction.mnemonic).split("_")[2:]
     denormals: Denormals = "flush" if operands.gpu.dot2_flushes or result == "bf16" else "keep"
 
+    truncates = operands.gpu.dot2_truncates and operands.context.seed is not None
+
     def dot(a0: Array, b0: Array, a1: Array, b1: Array, c: Array) -> Array:
+        if truncates:
+            total = truncating_dot(wide(a0), wide(b0), wide(a1), wide(b1), wide(c), element, result)
+            return (
+                rounding.to_bfloat16(total.astype(np.float32)) if result == "bf16" else total.astype(c.dtype)
+            )
         total = wide(a0) * b0 + wide(a1) * b1 + c
         if result == "bf16":
             return rounding.to_bfloat16(flush(total.astype(np.float32)))
@@ -182,7 +190,7 @@ def bind_dual(operands: Operands) -> Action:
     partner = operands.instruction.partner
     assert partner
     first, write_first = _half_of_dual(operands)
-    other = Operands(partner, operands.context, [])
+    other = Operands(partner, operands.context, [], operands.usage)
     second, write_second = _half_of_dual(other)
     operands.names[:] = [f"{operands.listed()} :: {partner.mnemonic} {other.listed()}"]
 

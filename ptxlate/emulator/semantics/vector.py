@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -35,7 +35,7 @@ class Operation:
     """A function's result need only have the width of the result's type.
 
     With `carries` it returns a lane mask as well. With `mode_of`, a float type, its first argument is
-    that type's FloatMode.
+    that type's FloatMode. `rough` takes the function's place in strict mode, and takes the seed first.
     """
 
     result: str
@@ -44,6 +44,7 @@ class Operation:
     carries: bool = False
     mode_of: str | None = None
     denormals: Denormals = "mode"
+    rough: Function | None = None
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -58,9 +59,14 @@ def operation(
 
 
 def define(
-    name: str, signature: str, function: Function, mode_of: str | None = None, denormals: Denormals = "mode"
+    name: str,
+    signature: str,
+    function: Function,
+    mode_of: str | None = None,
+    denormals: Denormals = "mode",
+    rough: Function | None = None,
 ) -> None:
-    OPERATIONS[name] = operation(signature, function, mode_of, denormals)
+    OPERATIONS[name] = replace(operation(signature, function, mode_of, denormals), rough=rough)
     BINDERS[name] = partial(bind_operation, operation=OPERATIONS[name])
 
 
@@ -96,6 +102,8 @@ def evaluator(operands: Operands, operation: Operation, readers: list[Reader] | 
     if readers is None:
         readers = [source(operands, n, type, operation.denormals) for n, type in enumerate(operation.sources)]
     function = operation.function
+    if operation.rough and operands.context.seed is not None:
+        function = partial(operation.rough, operands.context.seed)
     is_float = operation.result in _PRECISIONS
     if i.clamp and not is_float and _SATURATES.match(i.mnemonic):
         function = _saturating(operation)
@@ -181,7 +189,7 @@ def _compare_and_set_exec(name: str) -> Binder | None:
 
 def _bind_cmpx(operands: Operands, comparison: Operation) -> Action:
     """CDNA writes a scalar destination as well as EXEC."""
-    also = () if operands.gpu.family.true16 else (operands.instruction.destination,)
+    also = (operands.instruction.destination,) if operands.gpu.family.cdna else ()
     writers = [modifiers.mask_destination(operands, number) for number in (*also, EXEC)]
 
     def write(w: Waves, value: Array, lanes: Array | None) -> None:

@@ -22,22 +22,23 @@ from ptxlate.emulator.arrays import Array
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3
 from ptxlate.runtime.drivers.base import AmdDriver, Handle, MemoryKind, Properties, Region
-from ptxlate.targets import Target
 
 if TYPE_CHECKING:
     from ptxlate.runtime.blas.calls import Library
+
+Work = Callable[[], Counts | None]
 
 
 class EmulatedDriver(AmdDriver):
     memory_kind = MemoryKind.CPU
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, machine: Machine) -> None:
+        self.target = target = machine.target
         self.name = f"emu:{target.name}"
         self.properties = Properties(
             f"{target.name} emulator", target.name, True, target.wave_size, target.shared_bytes, None, None
         )
-        self._machine = Machine(target)
+        self._machine = machine
         self._lock = threading.RLock()
         self._depth = 0
         self._releases: deque[Callable[[], None]] = deque()
@@ -59,6 +60,14 @@ class EmulatedDriver(AmdDriver):
         """Garbage collection asks for this at any moment, also amid a launch: wait until that is over."""
         with self._exclusive():
             self._releases.append(action)
+
+    def _submit(self, stream: int, work: Work, at_once: bool = False) -> Counts | None:
+        """Work on pageable memory is done `at_once` by every driver."""
+        with self._exclusive():
+            return work()
+
+    def _view(self, address: int, size: int) -> Array:
+        return self._machine.memory.view(address, size)
 
     def _bytes(self, region: Region) -> Array:
         if region.pageable:
@@ -99,8 +108,9 @@ class EmulatedDriver(AmdDriver):
             yield
 
     def copy(self, to: Region, source: Region, stream: int) -> None:
-        with self._exclusive():
-            self._bytes(to)[:] = self._bytes(source)
+        self._submit(
+            stream, lambda: np.copyto(self._bytes(to), self._bytes(source)), to.pageable or source.pageable
+        )
 
     def copy_2d(
         self, to: Region, to_pitch: int, source: Region, source_pitch: int, width: int, rows: int, stream: int
@@ -108,12 +118,13 @@ class EmulatedDriver(AmdDriver):
         def pitched(region: Region, pitch: int) -> Array:
             return np.ndarray((rows, width), np.uint8, self._bytes(region), strides=(pitch, 1))
 
-        with self._exclusive():
+        def copy() -> None:
             pitched(to, to_pitch)[:] = pitched(source, source_pitch)
 
+        self._submit(stream, copy, to.pageable or source.pageable)
+
     def memset(self, to: Region, value: int, stream: int) -> None:
-        with self._exclusive():
-            self._bytes(to)[:] = value
+        self._submit(stream, lambda: self._bytes(to).fill(value), to.pageable)
 
     def load(self, code: bytes) -> Handle:
         with self._exclusive():
@@ -130,10 +141,11 @@ class EmulatedDriver(AmdDriver):
 
     def launch(
         self, function: Handle, grid: Dim3, block: Dim3, arguments: bytes, shared: int, stream: int
-    ) -> Counts:
+    ) -> Counts | None:
         image, name = function
-        with self._exclusive():
-            return self._machine.dispatch(image, name, grid, block, arguments, shared)
+        return self._submit(
+            stream, partial(self._machine.dispatch, image, name, grid, block, bytes(arguments), shared)
+        )
 
     def synchronize(self) -> None:
         with self._exclusive():  # another thread's work may be under way
@@ -170,4 +182,4 @@ class EmulatedDriver(AmdDriver):
     def open_blas(self) -> Library:
         from ptxlate.runtime.blas.reference import NumpyBlas
 
-        return NumpyBlas(self._machine.memory.view)  # it runs inside `borrowing`
+        return NumpyBlas(self._view)  # it runs inside `borrowing`
