@@ -48,5 +48,8 @@ class KernelFault(PtxlateError):
         self.kernel = kernel
         self.address = address
 
+    def add_lines(self, lines: list[str]) -> None:
+        self.args = ("\n  ".join([self.args[0], *lines]), *self.args[1:])
+
     def __str__(self) -> str:
         return str(self.args[0])

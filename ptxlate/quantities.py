@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 from ptxlate.errors import PtxlateError
@@ -30,6 +31,10 @@ def whole_number(what: str, value: Any, low: int, high: float = math.inf) -> int
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" + "s" * (count != 1)
+
+
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def size_text(size: int) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,13 @@ from ptxlate.cases.case import (
     Argument,
     BufferArgument,
     Case,
+    Key,
     Launch,
     ScalarArgument,
+    StructArgument,
     Tolerance,
     filled,
+    label,
     load_array,
 )
 from ptxlate.cases.elements import Bits, Element, find_element
@@ -25,7 +28,7 @@ from ptxlate.errors import PtxlateError
 VERSION = 1
 
 Table = dict[str, Any]
-_CASE_KEYS = ("version", "ptx", "kernel", "grid", "block", "shared", "error", "args")
+_CASE_KEYS = ("version", "ptx", "kernel", "grid", "block", "shared", "error", "args", "variables")
 _TOLERANCE_KEYS = tuple(field.name for field in fields(Tolerance))
 _BUFFER_KEYS = ("type", "values", "count", "expect", *_TOLERANCE_KEYS)
 
@@ -33,9 +36,11 @@ _BUFFER_KEYS = ("type", "values", "count", "expect", *_TOLERANCE_KEYS)
 def find_cases(path: Path) -> list[Path]:
     """The case files in or below a folder, or the one named with .toml, .ptx or no suffix."""
     if os.path.isdir(path):
-        found = sorted(path.rglob("*.toml"))
+        found = sorted(filter(_is_case, _toml_files(path)))
+    elif path.suffix.lower() == ".toml":
+        found = [path]
     else:
-        found = [path.with_suffix(".toml") if path.suffix in (".toml", ".ptx") else Path(f"{path}.toml")]
+        found = [_with_suffix(path.with_suffix("") if path.suffix.lower() == ".ptx" else path, ".toml")]
     if not found or not os.path.exists(found[0]):
         raise PtxlateError(f"there is no case at {path}: a case is NAME.ptx beside NAME.toml")
     return found
@@ -43,11 +48,41 @@ def find_cases(path: Path) -> list[Path]:
 
 def read_case(path: Path) -> Case:
     try:
-        return _case(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return _case(path, _table(path))
     except OSError as error:
         raise PtxlateError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise PtxlateError(
+            f"{path}:{line}: this is not UTF-8, which TOML requires; save the file as UTF-8"
+        ) from None
     except (PtxlateError, RecursionError, ValueError) as error:
         raise PtxlateError(f"{path}: {error}") from None
+
+
+def _table(path: Path) -> Table:
+    return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def _toml_files(root: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]  # such as .venv and .git
+        yield from (Path(folder, name) for name in names if name.lower().endswith(".toml"))
+
+
+def _is_case(path: Path) -> bool:
+    """Other programs' settings are TOML too. A file that cannot be read counts, so that it is reported."""
+    try:
+        keys = _table(path).keys() - {"version"}
+    except (OSError, RecursionError, ValueError):
+        return True
+    return not keys.isdisjoint(_CASE_KEYS) or os.path.exists(_with_suffix(path.with_suffix(""), ".ptx"))
+
+
+def _with_suffix(stem: Path, suffix: str) -> Path:
+    """The file that exists with this suffix in small letters or in capitals."""
+    names = [Path(f"{stem}{spelling}") for spelling in (suffix, suffix.upper(), suffix.title())]
+    return next(filter(os.path.exists, names), names[0])
 
 
 def _case(path: Path, table: Table) -> Case:
@@ -56,31 +91,39 @@ def _case(path: Path, table: Table) -> Case:
             f"this ptxlate reads cases with `version = {VERSION}`, not {table.get('version')!r}"
         )
     _only(table, _CASE_KEYS)
-    arguments = []
-    for index, entry in enumerate(_get(table, "args", list, [])):
-        try:
-            arguments.append(_argument(entry, path.parent))
-        except PtxlateError as error:
-            raise PtxlateError(f"argument {index}: {error}") from None
-    error_text = _get(table, "error", str, None)
-    if not error_text and not any(
-        isinstance(a, BufferArgument) and a.expected is not None for a in arguments
-    ):
-        raise PtxlateError("it checks nothing: give a buffer an `expect`, or the case an `error`")
+    arguments = [_argument(*entry, path.parent) for entry in enumerate(_get(table, "args", list, []))]
+    variables = _get(table, "variables", dict, {})
     launch = Launch(
         _get(table, "kernel", str, None),
         _listed(table, "grid", int, 1),
         _listed(table, "block", int, 1),
         _get(table, "shared", int, 0),
         tuple(arguments),
+        {name: _argument(name, entry, path.parent) for name, entry in variables.items()},
     )
-    names = _listed(table, "ptx", str, f"{path.stem}.ptx")
+    error_text = _get(table, "error", str, None)
+    if not error_text and all(buffer.expected is None for buffer in launch.buffers().values()):
+        raise PtxlateError("it checks nothing: give a buffer an `expect`, or the case an `error`")
+    names = _listed(table, "ptx", str, _with_suffix(path.with_suffix(""), ".ptx").name)
     return Case(path, tuple(path.parent / name for name in names), launch, error_text or None)
 
 
-def _argument(table: object, folder: Path) -> Argument:
-    if not isinstance(table, dict):
-        raise PtxlateError("expected a table, written [[args]]")
+def _argument(key: Key, table: object, folder: Path) -> Argument:
+    try:
+        if not isinstance(table, dict):
+            raise PtxlateError("expected a table, written [[args]] or [variables.NAME]")
+        if "fields" not in table:
+            return _plain_argument(table, folder)
+        _only(table, ["fields", "in_memory"])
+        members, in_memory = _get(table, "fields", list, []), _get(table, "in_memory", bool, False)
+    except PtxlateError as error:
+        raise PtxlateError(f"{label(key)}: {error}") from None
+    return StructArgument(
+        tuple(_argument(f"{key}.{n}", one, folder) for n, one in enumerate(members)), in_memory
+    )
+
+
+def _plain_argument(table: Table, folder: Path) -> Argument:
     if "bytes" in table:
         _only(table, ["bytes"])
         try:

@@ -5,15 +5,26 @@ from __future__ import annotations
 import json
 import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ptxlate.cases.case import BufferArgument, Launch, ScalarArgument, Tolerance, save_array, write_file
+from ptxlate.cases.case import (
+    Argument,
+    BufferArgument,
+    Key,
+    Launch,
+    ScalarArgument,
+    StructArgument,
+    Tolerance,
+    file_name,
+    save_array,
+    write_file,
+)
 from ptxlate.cases.elements import Bits, Element
 from ptxlate.cases.reader import VERSION
-from ptxlate.compiler import open_program
+from ptxlate.compiler import Source, open_program
 from ptxlate.compiler.files import mapped
 from ptxlate.errors import PtxlateError
 
@@ -24,7 +35,7 @@ _INLINE_ELEMENTS = 256  # a longer buffer goes into a .npy file beside the case
 _LINE_WIDTH = 110
 
 
-def record(device: Device, sources: Sequence[Path], launch: Launch, tolerance: Tolerance, path: Path) -> int:
+def record(device: Device, sources: Source, launch: Launch, tolerance: Tolerance, path: Path) -> int:
     """Write the case to `path`, and return how many buffers the kernel changed.
 
     Every buffer is expected as the kernel left it; `tolerance` holds for the floats that it changed.
@@ -40,26 +51,31 @@ def record(device: Device, sources: Sequence[Path], launch: Launch, tolerance: T
         f"block = {list(launch.block)}",
         *[f"shared = {launch.shared}"] * bool(launch.shared),
     ]
-    changed = 0
-    for index, argument in enumerate(launch.arguments):
-        lines += ["", "[[args]]"]
+
+    def table(header: str, name: str, key: Key, argument: Argument) -> Iterator[str]:
+        yield from ("", header)
         if isinstance(argument, BufferArgument):
-            changed += results[index].tobytes() != argument.initial.tobytes()
-            lines += _buffer(argument, results[index], tolerance, path.with_suffix(f".{index}"))
+            yield from _buffer(argument, results[key], tolerance, path.with_suffix(f".{file_name(key)}"))
         elif isinstance(argument, ScalarArgument):
-            lines += [
-                f'type = "{argument.element.name}"',
-                f"value = {_item(argument.element, argument.bits)}",
-            ]
+            yield f'type = "{argument.element.name}"'
+            yield f"value = {_item(argument.element, argument.bits)}"
+        elif isinstance(argument, StructArgument):
+            yield from ["in_memory = true"] * argument.in_memory
+            for number, member in enumerate(argument.fields):
+                yield from table(f"[[{name}.fields]]", f"{name}.fields", f"{key}.{number}", member)
         else:
-            lines.append(
-                f'bytes = "{argument.hex()}"' if isinstance(argument, bytes) else f"value = {argument}"
-            )
+            yield f'bytes = "{argument.hex()}"' if isinstance(argument, bytes) else f"value = {argument}"
+
+    for index, argument in enumerate(launch.arguments):
+        lines += table("[[args]]", "args", index, argument)
+    for variable, argument in launch.variables.items():
+        name = f"variables.{_toml(variable)}"
+        lines += table(f"[{name}]", name, variable, argument)
     write_file(path, "".join(f"{line}\n" for line in lines).encode())
-    return changed
+    return sum(results[key].tobytes() != buffer.initial.tobytes() for key, buffer in launch.buffers().items())
 
 
-def _keep_ptx(sources: Sequence[Path], kernel: str, path: Path) -> list[str]:
+def _keep_ptx(sources: Source, kernel: str, path: Path) -> list[str]:
     """The files beside the case that hold the modules which `kernel` needs, its own first."""
     names = []
     for number, module in enumerate(open_program(sources).modules_of(kernel), 1):

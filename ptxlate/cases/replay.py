@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ptxlate
-from ptxlate.cases.case import BufferArgument, Case, write_file
+from ptxlate.cases.case import Case, label, write_file
 from ptxlate.cases.compare import differences
 from ptxlate.compiler.files import mapped
 from ptxlate.errors import PtxlateError, SourceError
@@ -35,10 +35,10 @@ def check_results(case: Case, device: Device) -> list[str]:
     if case.error:
         return [f"expected an error with {case.error!r}, but the kernel ran"]
     problems = []
-    for index, argument in enumerate(case.launch.arguments):
-        if isinstance(argument, BufferArgument) and argument.expected is not None:
-            lines = differences(argument.element, results[index], argument.expected, argument.tolerance)
-            problems += [f"argument {index}: {lines[0]}", *lines[1:]] if lines else []
+    for key, buffer in case.launch.buffers().items():
+        if buffer.expected is not None:
+            lines = differences(buffer.element, results[key], buffer.expected, buffer.tolerance)
+            problems += [f"{label(key)}: {lines[0]}", *lines[1:]] if lines else []
     return problems
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+import warnings
 from contextlib import suppress
 from importlib import import_module
 
@@ -11,7 +12,7 @@ import click
 
 from ptxlate import PtxlateError, __version__
 
-_COMMANDS = ("compile", "check", "inspect", "extract", "run", "test", "record", "cache", "doctor")
+_COMMANDS = ("compile", "check", "list", "inspect", "extract", "run", "test", "record", "cache", "doctor")
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
@@ -28,7 +29,9 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
             sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be text
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
+                return super().invoke(ctx)
         except BrokenPipeError:  # click ends quietly
             raise
         except (PtxlateError, OSError) as error:  # such as standard output on a full disk

@@ -9,11 +9,15 @@ from typing import Any
 import click
 
 from ptxlate.cli.compiling import Request, note, request_options, special_launch, summary
+from ptxlate.cli.inputs import STANDARD_INPUT
+from ptxlate.codeobject.bundle import write_bundle
+from ptxlate.codeobject.reader import CodeObject, Kernel, read_code_object
 from ptxlate.compiler.code import link_program, merged_ir
 from ptxlate.compiler.files import write_output
 from ptxlate.compiler.jobs import Outcome
 from ptxlate.compiler.kernels import ASSEMBLY, IR, OBJECT, Built, Product
 from ptxlate.errors import PtxlateError
+from ptxlate.interface import Options
 from ptxlate.ptx.program import OUTPUT_VARIABLE
 from ptxlate.quantities import counted
 
@@ -23,6 +27,8 @@ _FORMS: dict[str, tuple[Product[Any], str]] = {
     "asm": (ASSEMBLY, ".s"),
 }
 _NOTES_SHOWN = 10
+_HEAVY_SPILLS = 64  # registers
+_ROOMY_BLOCK = 256  # threads, each of which can have all the registers that its instructions can name
 
 
 @click.command("compile")
@@ -41,23 +47,48 @@ _NOTES_SHOWN = 10
     help="A code object (the default), LLVM IR before optimisation, or assembly.",
 )
 @click.option("--keep-going", is_flag=True, help="Write the kernels that compile, and list the others.")
-def command(output: Path | None, emit: str, keep_going: bool, **given: Any) -> None:
-    """Compile PTX to an AMD code object.
+@click.option("--verify", is_flag=True, help="Check the machine code against the hardware's rules.")
+def command(output: Path | None, emit: str, keep_going: bool, verify: bool, **given: Any) -> None:
+    """Compile PTX to an AMD code object, or with several --arch to a bundle of them.
 
-    FILES are .ptx files, fatbins, objects, libraries or programs, which are linked together.
+    FILES are .ptx or .cu files, fatbins, objects, libraries or programs, which are linked together.
+    - is standard input.
     """
     request = Request(**given)
-    product, suffix = _FORMS[emit]
-    output = output or Path(request.files[0].stem + suffix)
+    if emit != "hsaco" and (verify or len(request.targets) > 1):
+        raise click.UsageError(
+            f"--emit {emit} writes text for one GPU, so it takes one --arch and no --verify"
+        )
+    first = request.files[0]
+    output = output or Path(("stdin" if first == STANDARD_INPUT else first.stem) + _FORMS[emit][1])
     if os.path.isfile(output) and any(
         os.path.exists(file) and output.samefile(file) for file in request.files
     ):
         raise PtxlateError(f"the output would overwrite the input {output}")
-    outcome = request.make(product, "Compiling", keep_going)
+    results = {o.target.name: _compile(request, o, emit, keep_going) for o in request.targets}
+    objects = {arch: data for arch, (data, _) in results.items()}
+    if verify:
+        from ptxlate.verifier import require_verified
+
+        for data in objects.values():
+            require_verified(data)
+    data = write_bundle(objects) if len(objects) > 1 else next(iter(objects.values()))
+    if str(output) == "-":
+        click.echo(data, nl=False)
+    else:
+        write_output(output, data)
+    for arch, (_, outcome) in results.items():
+        if outcome.failed:
+            kernels = counted(len(request.symbols), "kernel") + f" for {arch}" * (len(results) > 1)
+            note(f"wrote {len(outcome.made)} of {kernels} to {output}")
+
+
+def _compile(request: Request, options: Options, emit: str, keep_going: bool) -> tuple[bytes, Outcome[Any]]:
+    outcome = request.make(_FORMS[emit][0], request.program, request.symbols, options, keep_going)
     data = b""
     if outcome.made and emit == "hsaco":
         data = link_program(request.program, outcome, whole=not request.patterns, keep_going=keep_going)
-        _explain(outcome)
+        _explain(outcome, read_code_object(data), f"on {options.target.name}, " * (len(request.targets) > 1))
     elif outcome.made:
         texts = list(outcome.made.values())
         data = (merged_ir(texts) if emit == "ll" else "\n".join(texts)).encode()
@@ -65,16 +96,11 @@ def command(output: Path | None, emit: str, keep_going: bool, **given: Any) -> N
         click.echo(f"skipped {symbol}: {summary(error)}", err=True)
     if not data:
         raise PtxlateError("no kernel compiled, so nothing was written")
-    if str(output) == "-":
-        click.echo(data, nl=False)
-    else:
-        write_output(output, data)
-    if outcome.failed:
-        note(f"wrote {len(outcome.made)} of {counted(len(request.symbols), 'kernel')} to {output}")
+    return data, outcome
 
 
-def _explain(outcome: Outcome[Built]) -> None:
-    """Say which kernels a HIP program cannot just launch by their CUDA name and block."""
+def _explain(outcome: Outcome[Built], code: CodeObject, prefix: str) -> None:
+    """Say which kernels a HIP program cannot just launch by their CUDA name and block, or will find slow."""
     launches = [
         f"{symbol} needs a special launch, with one warp to a wave: {launch}"
         for symbol, built in outcome.made.items()
@@ -87,8 +113,20 @@ def _explain(outcome: Outcome[Built]) -> None:
     ]
     if any(v.symbol == OUTPUT_VARIABLE for built in outcome.made.values() for v in built.variables):
         note("the text of device printf and assert shows only when ptxlate's runtime launches the kernel")
-    for notes in (launches, renamed):
+    spilling = sorted(
+        (k for k in code.kernels.values() if k.spills >= _HEAVY_SPILLS), key=lambda k: -k.spills
+    )
+    for notes in (launches, renamed, list(map(_spill_note, spilling))):
         for text in notes[:_NOTES_SHOWN]:
-            note(text)
+            note(prefix + text)
         if len(notes) > _NOTES_SHOWN:
             note(f"the same goes for {len(notes) - _NOTES_SHOWN} more; `ptxlate inspect` shows them all")
+
+
+def _spill_note(kernel: Kernel) -> str:
+    text = f"{kernel.name} spills {kernel.spills:,} registers to memory, which is slow"
+    most = kernel.info.max_threads
+    if kernel.info.required_block is None and most > _ROOMY_BLOCK:
+        advice = f"if its blocks are that small, --max-threads {_ROOMY_BLOCK} gives each thread more"
+        return f"{text}; it is built for {most} threads a block, and {advice}"
+    return f"{text}; only a variant that keeps fewer values at once, such as a smaller tile, would help"

@@ -3,39 +3,43 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
+from ptxlate.cli.inputs import Command, input_options, read_inputs
 from ptxlate.compiler.code import chosen_kernels, installed_arch, options_for
 from ptxlate.compiler.jobs import Outcome, Schedule, make_all
 from ptxlate.compiler.kernels import Product, T
 from ptxlate.compiler.program import Program, open_program
+from ptxlate.compiler.sources import Named
 from ptxlate.errors import PtxlateError, SourceError
 from ptxlate.interface import KernelInfo, Options
 from ptxlate.quantities import counted
 from ptxlate.targets import DEFAULT_ARCH, MAX_BLOCK_THREADS
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
+STUBS = {"empty": "it does nothing in this PTX", "trap": "it only traps in this PTX"}
 
+kernel_option = click.option(
+    "--kernel",
+    "-k",
+    "patterns",
+    metavar="GLOB",
+    multiple=True,
+    help="Only kernels whose mangled or demangled name matches. May be repeated.",
+)
 _OPTIONS = (
-    click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)),
     click.option(
-        "--arch", metavar="GPU", help=f"The AMD GPU. Default: the installed one, else {DEFAULT_ARCH}."
-    ),
-    click.option(
-        "--kernel",
-        "-k",
-        "patterns",
-        metavar="GLOB",
+        "--arch",
+        "archs",
+        metavar="GPU",
         multiple=True,
-        help="Only kernels whose mangled or demangled name matches. May be repeated.",
+        help=f"The AMD GPU. May be repeated. Default: the installed one, else {DEFAULT_ARCH}.",
     ),
+    kernel_option,
     click.option(
         "--max-threads",
         type=click.IntRange(1, MAX_BLOCK_THREADS),
@@ -53,45 +57,62 @@ class Request:
     """The values of `request_options`."""
 
     files: Sequence[Path]
-    arch: str | None
+    include_dirs: Sequence[str]
+    defines: Sequence[str]
+    archs: Sequence[str]
     patterns: Sequence[str]
     max_threads: int | None
     jobs: int | None
 
     @cached_property
-    def options(self) -> Options:
-        arch = self.arch if self.arch is not None else installed_arch()
-        if arch is None:
+    def targets(self) -> list[Options]:
+        archs = self.archs or list(filter(None, [installed_arch()]))
+        if not archs:
             note(f"no AMD GPU found, so the target is {DEFAULT_ARCH}; choose another with --arch")
-        return options_for(DEFAULT_ARCH if arch is None else arch, self.max_threads)
+        return list(dict.fromkeys(options_for(arch, self.max_threads) for arch in archs or [DEFAULT_ARCH]))
+
+    @cached_property
+    def sources(self) -> list[Path | Named]:
+        return read_inputs(self.files, self.include_dirs, self.defines)
 
     @cached_property
     def program(self) -> Program:
-        program = open_program(self.files)
-        for one in program.inputs:
-            if one.without_ptx:
-                modules = counted(one.without_ptx, "module")
-                note(f"{one.origin} has {modules} of machine code alone, whose kernels are left out")
-        return program
+        return open_inputs(self.sources)
 
     @cached_property
     def symbols(self) -> list[str]:
         return chosen_kernels(self.program, self.patterns or None)
 
-    def make(self, product: Product[T], label: str, keep_going: bool) -> Outcome[T]:
-        options, symbols = self.options, self.symbols
+    def make(
+        self,
+        product: Product[T],
+        program: Program,
+        symbols: Sequence[str],
+        options: Options,
+        keep_going: bool,
+    ) -> Outcome[T]:
         hidden = len(symbols) == 1 or not sys.stderr.isatty()
+        label = "Compiling" if product.emitter else "Translating"
         with click.progressbar(
             length=len(symbols), label=label, file=sys.stderr, hidden=hidden, show_pos=True
         ) as bar:
             schedule = Schedule(self.jobs, keep_going, lambda: bar.update(1))
-            return make_all(product, self.program, symbols, options, schedule)
+            return make_all(product, program, symbols, options, schedule)
 
 
-def request_options(command: _Command) -> _Command:
+def request_options(command: Command) -> Command:
     for option in reversed(_OPTIONS):
         command = option(command)
-    return command
+    return input_options(command)
+
+
+def open_inputs(sources: Sequence[Path | Named]) -> Program:
+    program = open_program(sources)
+    for one in program.inputs:
+        if one.without_ptx:
+            modules = counted(one.without_ptx, "module")
+            note(f"{one.origin} has {modules} of machine code alone, whose kernels are left out")
+    return program
 
 
 def note(text: str) -> None:
@@ -101,11 +122,6 @@ def note(text: str) -> None:
 def summary(error: PtxlateError) -> str:
     """The place and the cause, on one line."""
     return " ".join((error.summary if isinstance(error, SourceError) else str(error)).splitlines())
-
-
-def ranked_causes(failures: Mapping[str, PtxlateError]) -> list[tuple[str, int]]:
-    causes = (error.cause if isinstance(error, SourceError) else str(error) for error in failures.values())
-    return Counter(" ".join(cause.splitlines()) for cause in causes).most_common()
 
 
 def special_launch(info: KernelInfo) -> str | None:

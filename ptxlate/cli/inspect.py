@@ -2,72 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import click
 
-from ptxlate.cli.compiling import Request, request_options, special_launch, summary
+from ptxlate.cli.compiling import STUBS, Request, request_options, special_launch, summary
+from ptxlate.cli.inputs import name_of
+from ptxlate.codeobject.bundle import code_objects
+from ptxlate.codeobject.metadata import info_record
 from ptxlate.codeobject.reader import CodeObject, Kernel, read_code_object
 from ptxlate.compiler.kernels import OBJECT, link
 from ptxlate.compiler.sources import code_object_in
 from ptxlate.errors import PtxlateError
-from ptxlate.interface import Parameter
-from ptxlate.ptx.names import demangle, matching, unknown
+from ptxlate.interface import Options, Parameter
+from ptxlate.ptx.names import demangle, parameter_types, selected
 from ptxlate.quantities import counted
 from ptxlate.targets import find_target
 
+JSON_VERSION = 1
+
 _WARPS = {"native": "one to a wave", "packed": "packed, two to a wave", "spread": "spread, one to a wave"}
+_MEASURES = ("vgprs", "sgprs", "agprs", "spills", "scratch_bytes", "dynamic_stack", "code_bytes", "wave_size")
+
+
+class _Subject(NamedTuple):
+    origin: str
+    arch: str
+    code: CodeObject | None  # None if no kernel could be translated
+    kernels: list[Kernel]
+    failed: Mapping[str, PtxlateError]
 
 
 @click.command("inspect")
 @request_options
-def command(**given: Any) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
+def command(as_json: bool, **given: Any) -> None:
     """Show each kernel's parameters, registers and memory.
 
     FILES are code objects (.hsaco), or anything that `compile` takes.
     """
     request = Request(**given)
-    ready = {file: data for file in request.files if (data := code_object_in(file))}
-    if ready.keys() == set(request.files):
-        for file, data in ready.items():
-            _show_file(file, data, request)
-        return
-    outcome = request.make(OBJECT, "Compiling", keep_going=True)
-    if outcome.made:
-        code = read_code_object(link(outcome.made.values()))
-        _show(request.program.origin, code, list(code.kernels))
-    if len(request.symbols) == 1 and outcome.failed:
-        raise outcome.failed[request.symbols[0]]
-    for symbol, error in outcome.failed.items():
-        click.echo(f"\n{symbol}\n  cannot be translated: {summary(error)}")
-    if outcome.failed:
+    ready = [(name_of(source), data) for source in request.sources if (data := code_object_in(source))]
+    if len(ready) == len(request.sources):
+        subjects = [subject for origin, data in ready for subject in _read(origin, data, request)]
+    else:
+        subjects = [_compile(request, options) for options in request.targets]
+    worst = max(subjects, key=lambda subject: len(subject.failed))
+    if as_json:
+        click.echo(json.dumps({"version": JSON_VERSION, "objects": list(map(_record, subjects))}, indent=2))
+    elif len(worst.failed) == 1 and not worst.kernels:
+        raise next(iter(worst.failed.values()))
+    else:
+        for subject in subjects:
+            _show(subject)
+    if worst.failed:
         raise PtxlateError(
-            f"{len(outcome.failed)} of {counted(len(request.symbols), 'kernel')} cannot be translated"
+            f"{len(worst.failed)} of {counted(len(request.symbols), 'kernel')} cannot be translated"
         )
 
 
-def _show_file(file: Path, data: bytes, request: Request) -> None:
+def _compile(request: Request, options: Options) -> _Subject:
+    outcome = request.make(OBJECT, request.program, request.symbols, options, keep_going=True)
+    code = read_code_object(link(outcome.made.values())) if outcome.made else None
+    kernels = list(code.kernels.values()) if code else []
+    return _Subject(request.program.origin, options.target.name, code, kernels, outcome.failed)
+
+
+def _read(origin: str, data: bytes, request: Request) -> Iterator[_Subject]:
     try:
-        code = read_code_object(data)
+        codes = list(map(read_code_object, code_objects(data)))
     except PtxlateError as error:
-        raise PtxlateError(f"{file}: {error}") from None
-    if request.arch is not None and find_target(request.arch).name != code.arch:
-        raise PtxlateError(f"{file} is for {code.arch}, not {request.arch}")
-    chosen: set[str] = set()
-    for pattern in request.patterns:
-        if not (found := matching(code.kernels, pattern)):
-            raise unknown("kernel", code.kernels, pattern, str(file))
-        chosen.update(found)
-    _show(str(file), code, [name for name in code.kernels if name in chosen or not request.patterns])
+        raise PtxlateError(f"{origin}: {error}") from None
+    present, wanted = [code.arch for code in codes], [find_target(arch).name for arch in request.archs]
+    if absent := [arch for arch in wanted if arch not in present]:
+        raise PtxlateError(f"{origin} is for {', '.join(present)}, not {absent[0]}")
+    for code in codes:
+        if code.arch in (wanted or present):
+            names = selected(code.kernels, request.patterns, origin)
+            yield _Subject(origin, code.arch, code, [code.kernels[name] for name in names], {})
 
 
-def _show(origin: str, code: CodeObject, names: list[str]) -> None:
-    click.echo(f"{origin}: {counted(len(names), 'kernel')} for {code.target}, code object v{code.version}")
-    for name in names:
-        rows = (f"  {label:<12}{text}" for label, text in _rows(code.kernels[name]))
-        click.echo("\n".join(["", name, *rows]))
+def _record(subject: _Subject) -> dict[str, Any]:
+    kernels = []
+    for kernel in subject.kernels:
+        record = {**info_record(kernel.info), "demangled": demangle(kernel.name)}
+        types = parameter_types(kernel.name, len(kernel.info.parameters))
+        record["parameters"] = [p | {"cpp_type": t} for p, t in zip(record["parameters"], types, strict=True)]
+        kernels.append(record | {key: getattr(kernel, key) for key in _MEASURES})
+    failed = [{"name": name, "reason": summary(error)} for name, error in subject.failed.items()]
+    return {"file": subject.origin, "arch": subject.arch, "kernels": kernels, "failed": failed}
+
+
+def _show(subject: _Subject) -> None:
+    if code := subject.code:
+        count = counted(len(subject.kernels), "kernel")
+        click.echo(f"{subject.origin}: {count} for {code.target}, code object v{code.version}")
+    for kernel in subject.kernels:
+        rows = (f"  {label:<12}{text}" for label, text in _rows(kernel))
+        click.echo("\n".join(["", kernel.name, *rows]))
+    for symbol, error in subject.failed.items():
+        click.echo(f"\n{symbol}\n  cannot be translated: {summary(error)}")
 
 
 def _rows(kernel: Kernel) -> Iterator[tuple[str, str]]:
@@ -92,6 +128,10 @@ def _rows(kernel: Kernel) -> Iterator[tuple[str, str]]:
         f"{_WARPS[info.warps]} of {kernel.wave_size} lanes"
         + f": {info.warps_reason}" * bool(info.warps_reason),
     )
+    yield "lanes", info.lanes + f": {info.lanes_reason}" * bool(info.lanes_reason)
+    yield from (("slower", text) for text in info.slow_paths)
+    if info.stub:
+        yield "stub", STUBS[info.stub]
     if launch := special_launch(info):
         yield "launch", launch
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from ptxlate.cases.case import BufferArgument, Launch, Tolerance
+from ptxlate.cases.case import Tolerance
 from ptxlate.cases.record import record
-from ptxlate.cli.launching import ARGUMENT_HELP, device_option, launch_options
+from ptxlate.cli.launching import ARGUMENT_HELP, device_option, launch_from, launch_options
 from ptxlate.runtime import open_device
 
 
@@ -29,7 +29,6 @@ from ptxlate.runtime import open_device
 @click.option("--atol", type=click.FloatRange(0), default=0.0, metavar="X", help="Plus this amount.")
 @partial(device_option, default="cuda")
 def command(
-    sources: tuple[Path, ...],
     output: Path,
     ulp: int,
     rtol: float,
@@ -41,10 +40,10 @@ def command(
 
     The original PTX runs on an NVIDIA GPU, and what it leaves in its buffers is what the case expects.
     """
-    launch = Launch(**fields)
-    if output.suffix != ".toml":
+    sources, launch = launch_from(**fields)
+    if output.suffix.lower() != ".toml":
         raise click.UsageError("a case's name ends in .toml")
-    if not any(isinstance(argument, BufferArgument) for argument in launch.arguments):
+    if not launch.buffers():
         raise click.UsageError("there is nothing to record: no argument is a buffer")
     with open_device(device_name) as device:
         changed = record(device, sources, launch, Tolerance(ulp, rtol, atol), output)

@@ -8,9 +8,9 @@ from typing import Any
 import click
 import numpy as np
 
-from ptxlate.cases.case import BufferArgument, Launch, save_array
+from ptxlate.cases.case import file_name, is_argument, save_array
 from ptxlate.cases.elements import Bits, Element
-from ptxlate.cli.launching import ARGUMENT_HELP, device_option, launch_options
+from ptxlate.cli.launching import ARGUMENT_HELP, device_option, launch_from, launch_options
 from ptxlate.runtime import open_device
 
 _SHOWN = 256  # elements of a buffer
@@ -26,31 +26,28 @@ _SHOWN = 256  # elements of a buffer
     metavar="FOLDER",
     help="Write every buffer to FOLDER/argN.npy, and print none.",
 )
-def command(
-    sources: tuple[Path, ...], device_name: str | None, hexadecimal: bool, save: Path | None, **fields: Any
-) -> None:
+def command(device_name: str | None, hexadecimal: bool, save: Path | None, **fields: Any) -> None:
     """Launch one kernel, and print the buffers that it changed.
 
-    FILE is PTX, a binary that holds PTX, or a .hsaco.
+    FILES are PTX, CUDA C++ (.cu), binaries that hold PTX, or a .hsaco. - is standard input.
     """
-    launch = Launch(**fields)
+    sources, launch = launch_from(**fields)
     with open_device(device_name) as device:
         kernel = launch.find_kernel(device.load(sources))
         results, counts = launch.run(device, kernel)
     executed = f": {counts.total:,} wave instructions" if counts else ""
     click.echo(f"{kernel.name} ran on {device}{executed}", err=True)
-    for index, argument in enumerate(launch.arguments):
-        if not isinstance(argument, BufferArgument):
-            continue
-        element, bits = argument.element, results[index]
+    for key, argument in launch.buffers().items():
+        element, bits = argument.element, results[key]
+        name = f"arg{key}" if is_argument(key) else str(key)
         if save:
-            path = save / f"arg{index}.npy"
+            path = save / f"{file_name(name)}.npy"
             save_array(path, element.typed(bits))
             click.echo(path)
         elif np.array_equal(bits, argument.initial) and bits.any():
-            click.echo(f"arg{index} {element.name}[{bits.size}]: unchanged")
+            click.echo(f"{name} {element.name}[{bits.size}]: unchanged")
         else:
-            click.echo(f"arg{index} {element.name}[{bits.size}]: {_text(element, bits.ravel(), hexadecimal)}")
+            click.echo(f"{name} {element.name}[{bits.size}]: {_text(element, bits.ravel(), hexadecimal)}")
 
 
 def _text(element: Element, bits: Bits, hexadecimal: bool) -> str:

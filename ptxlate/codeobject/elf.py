@@ -7,6 +7,7 @@ library takes a hundred times as long over a symbol table.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from mmap import mmap
 from struct import Struct
 from typing import Any, NamedTuple
 
@@ -159,14 +160,14 @@ def unpack_notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
 
 
 class Elf:
-    """An AMDGPU ELF file, relocatable or shared."""
+    """An AMDGPU ELF file, relocatable or shared; with `any_machine`, a host's too."""
 
-    def __init__(self, data: bytes) -> None:
-        if not is_amdgpu(data):
+    def __init__(self, data: bytes | mmap, any_machine: bool = False) -> None:
+        if not (any_machine or is_amdgpu(data[: HEADER.size])):
             raise PtxlateError("not an AMD GPU code object")
         self.data = data
         self.header = header = Header(*HEADER.unpack(self.slice(0, HEADER.size, "the header")))
-        if not header.ident.startswith(IDENT):
+        if not (any_machine or header.ident.startswith(IDENT)):
             raise PtxlateError("the code object is not for the 64-bit AMDHSA ABI, which HIP uses")
         segments = self._table(SEGMENT, header.segments_at, header.segment_count, header.segment_size)
         self.segments = [SegmentHeader(*row) for row in segments]

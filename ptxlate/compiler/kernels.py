@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from ptxlate.codegen.worker import Worker, borrow_worker, internal_error
@@ -101,9 +101,11 @@ def make(
 def _make(
     product: Product[Any], unit: Unit, options: Options, emit: Callable[[str, str, str], object]
 ) -> object:
+    from ptxlate.compiler.stubs import stub_kind
     from ptxlate.lower import translate  # with Lark, which a warm start does without
 
     translation = translate(unit, options)
+    translation = replace(translation, info=replace(translation.info, stub=stub_kind(unit)))
     emitted = emit(product.emitter, translation.ir, options.target.name) if product.emitter else None
     return product.record(translation, emitted)
 

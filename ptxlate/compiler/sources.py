@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -45,6 +46,7 @@ class Input(NamedTuple):
     origin: str
     modules: list[Module]
     without_ptx: int = 0
+    capability: int = 0  # the newest that a binary's chosen PTX is for
 
 
 class _EmbeddedModule(Module):
@@ -52,6 +54,7 @@ class _EmbeddedModule(Module):
 
     def __init__(self, origin: str, entry: Entry, linkable: bool) -> None:
         super().__init__(origin, partial(entry.text, origin), linkable)
+        self.sm = entry.sm
         self._identity = (hashlib.sha256(entry.payload).digest(), entry.compression, entry.size)
 
     def possible_kernels(self) -> list[str]:
@@ -65,6 +68,15 @@ class _EmbeddedModule(Module):
 
         statements, aliases = cache.cached(cache.key_of("index", self._identity), make)
         return Index({name: Statement(*row) for name, row in statements.items()}, aliases)
+
+
+@contextmanager
+def contents_of(source: Path | Named) -> Iterator[tuple[str, FileData]]:
+    if isinstance(source, Named):
+        yield source.origin, source.data
+    else:
+        with mapped(source) as data:
+            yield os.fspath(source), data
 
 
 def is_cuda_source(source: object) -> TypeGuard[os.PathLike[str]]:
@@ -126,7 +138,7 @@ def _read(data: FileData, origin: str, capability: int) -> Input:
     if is_container(data):
         contents = read_container(data, origin)
         modules = [_best_version(module, capability) for module in contents.modules]
-        return Input(origin, modules, contents.without_ptx)
+        return Input(origin, [*modules], contents.without_ptx, max(module.sm for module in modules))
     if is_code(data[: HEADER.size]):
         raise PtxlateError(f"{origin} is already a bundle of AMD code objects, and has no PTX to translate")
     if data[: len(ZIP_MAGIC)] == ZIP_MAGIC:
@@ -142,7 +154,7 @@ def _read(data: FileData, origin: str, capability: int) -> Input:
     return Input(origin, [module])
 
 
-def _best_version(embedded: Embedded, capability: int) -> Module:
+def _best_version(embedded: Embedded, capability: int) -> _EmbeddedModule:
     """The newest up to `capability`, then the oldest past it, but none that needs NVIDIA's hardware."""
 
     def distance(name: str) -> tuple[bool, bool, bool, int]:

@@ -32,13 +32,16 @@ class Entry:
     version: tuple[int, int]
     compression: int
     size: int  # when decompressed
-    payload: bytes  # empty unless it is PTX
+    payload: bytes  # empty unless it is PTX, or machine code was asked for
 
     @property
     def arch(self) -> str:
         return f"sm_{self.sm}{self.suffix}"
 
     def text(self, origin: str) -> bytes:
+        return self.contents(origin).rstrip(b"\0")
+
+    def contents(self, origin: str) -> bytes:
         if self.compression not in (0, _LZ4, _ZSTD):
             raise PtxlateError(
                 f"{origin}: unknown compression {self.compression:#x}; build with --no-compress"
@@ -49,10 +52,10 @@ class Entry:
             raise PtxlateError(
                 f"{origin}: corrupt fatbin: the PTX does not decompress to its {self.size} bytes"
             )
-        return text.rstrip(b"\0")
+        return text
 
 
-def read_fatbins(data: FileData, at: int, end: int) -> Iterator[list[Entry]]:
+def read_fatbins(data: FileData, at: int, end: int, machine_code: bool = False) -> Iterator[list[Entry]]:
     """The entries of each fatbin from `at` to `end`."""
     while (padding := _PADDING.match(data, at, end)) and (at := padding.end()) < end:
         if at + _HEADER.size > end:
@@ -62,11 +65,11 @@ def read_fatbins(data: FileData, at: int, end: int) -> Iterator[list[Entry]]:
             raise _corrupt("no fatbin starts here", at)
         if at + header_size + size > end:
             raise _corrupt("it is truncated", at)
-        yield _entries(data, at + header_size, at + header_size + size)
+        yield _entries(data, at + header_size, at + header_size + size, machine_code)
         at += header_size + size
 
 
-def _entries(data: FileData, at: int, end: int) -> list[Entry]:
+def _entries(data: FileData, at: int, end: int, machine_code: bool) -> list[Entry]:
     entries: list[Entry] = []
     while at < end:
         if at + _ENTRY.size > end:
@@ -84,7 +87,7 @@ def _entries(data: FileData, at: int, end: int) -> list[Entry]:
         if len(entries) == MAX_MODULES:
             raise PtxlateError(f"it has more than the limit of {MAX_MODULES} modules")
         suffix = next((letter for flag, letter in _ARCH_SUFFIXES.items() if flags & flag), "")
-        payload = data[start : start + stored] if kind == _PTX else b""
+        payload = data[start : start + stored] if kind == _PTX or machine_code else b""
         entries.append(Entry(kind == _PTX, sm, suffix, (major, minor), compression, size, payload))
         at = start + padded
     return entries

@@ -69,6 +69,17 @@ def matching(names: Iterable[str], pattern: str) -> list[str]:
     return exact or [name for name, spellings in spelled.items() if any(map(matches, spellings))]
 
 
+def selected(symbols: Collection[str], patterns: Sequence[str], origin: str) -> list[str]:
+    """The kernels that any glob matches, or all if there is none. One that matches nothing is an error."""
+    chosen: set[str] = set()
+    names = {symbol.partition(".")[0] for symbol in symbols}
+    for pattern in patterns:
+        if not (found := [pattern] if pattern in symbols else matching(names, pattern)):
+            raise unknown("kernel", symbols, pattern, origin)
+        chosen.update(found)
+    return [s for s in symbols if not patterns or s in chosen or s.partition(".")[0] in chosen]
+
+
 def find_symbol(kind: str, symbols: Collection[str], name: str, origin: str) -> str:
     """The one symbol that `name` is, or matches without the number of its module."""
     if name in symbols:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from ptxlate import compiler
 from ptxlate.codeobject.bundle import code_objects
 from ptxlate.codeobject.reader import read_code_object
+from ptxlate.compiler.lines import source_lines
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3, KernelInfo, Options, Parameter, Variable
 from ptxlate.ptx.names import find_symbol
@@ -28,6 +30,7 @@ _SPECIALISED_BLOCKS = 4  # a kernel launched with more shapes of block gets one 
 class Function(NamedTuple):
     handle: Handle
     info: KernelInfo  # of this build, which rules its launch
+    source_lines: Callable[[int], list[str]] = lambda address: []  # where an instruction came from
 
 
 class Loader(Protocol):
@@ -140,9 +143,11 @@ class TranslatingLoader(ProgramLoader):
     def _build(self, kernel: str, options: Options) -> Function:
         built = compiler.build_kernel(self._program, kernel, options)
         self._place(built.variables)
-        image = self._driver.load(compiler.link([built], self._addresses))
+        linked = compiler.link([built], self._addresses)
+        image = self._driver.load(linked)
         self._context.own(self, self._driver.unload, image)
-        return Function(self._driver.function(image, built.info.name), built.info)
+        lines = partial(source_lines, self._program, kernel, options, built.object, linked)
+        return Function(self._driver.function(image, built.info.name), built.info, lines)
 
     def _place(self, variables: Sequence[Variable]) -> None:
         """Allocate and initialise those that are new. They may point at each other."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxlate.errors import PtxlateError
+from ptxlate.errors import KernelFault, PtxlateError
 from ptxlate.interface import Dim3
 from ptxlate.quantities import whole_number
 from ptxlate.runtime import limits
@@ -115,7 +116,7 @@ class Kernel:
         grid = limits.dimensions("grid", grid, limits.MAX_GRID)
         block = limits.dimensions("block", block, limits.MAX_BLOCK)
         shared = whole_number("the size of dynamic shared memory", shared, 0)
-        handle, info = self._functions.get(block) or self._prepare(block)
+        handle, info, source_lines = self._functions.get(block) or self._prepare(block)
         limits.check_shared(info, shared, driver.properties.shared_bytes)
         if info.warps == "spread":
             block = 2 * block[0], block[1], block[2]
@@ -127,6 +128,9 @@ class Kernel:
                 with driver.borrowing(submission.borrowed):
                     return driver.launch(handle, grid, block, packed, shared, submission.stream)
             except PtxlateError as error:
+                if isinstance(error, KernelFault) and error.kernel == self.name:
+                    with suppress(PtxlateError):  # the fault matters more than its line
+                        error.add_lines(source_lines(error.address))
                 raise context.explain(error) from None
 
     def _prepare(self, block: Dim3) -> Function:

@@ -228,7 +228,7 @@ def test_check_command(command):
     result = command("check", "m.ptx", "--json", *ARCH)
     report = json.loads(result.stdout)
     assert result.exit_code == 1
-    assert report["kernels"][1] == {"name": "good", "ok": True, "reason": None}
+    assert report["kernels"][1].items() >= {"name": "good", "ok": True, "reason": None}.items()
     assert report["kernels"][0]["reason"].startswith("m.ptx:10:5: ")
     assert [cause["kernels"] for cause in report["causes"]] == [2, 1]
     assert "1 of 4 kernels can run on gfx1100" in command("check", "m.ptx", *ARCH).stdout

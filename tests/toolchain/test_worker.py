@@ -1,4 +1,6 @@
 import os
+import select
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -68,3 +70,23 @@ def test_from_a_script_and_from_forked_and_spawned_daemons(tmp_path):
         [sys.executable, "script.py"], cwd=tmp_path, env=environment, capture_output=True, timeout=120
     )
     assert (result.returncode, result.stdout, result.stderr) == (0, b"started\n", b"")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_a_busy_worker_ends_with_its_parent(ending, tmp_path):
+    os.mkfifo(tmp_path / "alive")  # the worker holds it open for as long as it lives
+    work = "import time; pipe = open('alive', 'w'); time.sleep(600)"
+    script = f"from ptxlate.codegen.worker import Worker; Worker().call('builtins:exec', {work!r})"
+    with (
+        subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as parent,
+        open(tmp_path / "alive") as pipe,
+    ):
+        parent.send_signal(ending)
+        assert select.select([pipe], [], [], 60)[0]
+
+
+def test_a_worker_sees_a_change_of_the_debug_switches(monkeypatch):
+    with borrow_worker() as worker:
+        for switches in ("skip=one", "skip=other"):
+            monkeypatch.setenv("PTXLATE_DEBUG", switches)
+            assert worker.call("ptxlate.debug:switches") == (switches,)
