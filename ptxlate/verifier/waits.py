@@ -62,7 +62,9 @@ def _demands(op: Op, one_cache: bool) -> int:
 
 
 def _problems(op: Op, index: int, unfinished: int, queues: list[list[int]]) -> Iterator[Problem]:
-    in_order = op.queues == (SHARED,) or (op.queues == (LOADS,) and op.gpu.generation != "rdna4")
+    # RDNA4 may write loaded registers in any order, which does no harm to loads of a half each.
+    in_order = op.queues == (LOADS,) and (op.gpu.generation != "rdna4" or "_d16" in op.name)
+    in_order |= op.queues == (SHARED,)
     for queue, source in _SOURCES.items():
         registers = unfinished & (SCALARS | VECTORS) & reduce(or_, queues[queue], 0)
         if in_order and queue in op.queues:

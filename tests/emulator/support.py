@@ -36,9 +36,9 @@ class Gpu:
     def __init__(self, arch, code):
         self.machine = Machine(find_target(arch))
         self.image = self.machine.load(code)
-        self.lanes = self.machine.target.wave_size
+        self.lanes = max(kernel.wave_size for kernel in self.image.code.kernels.values())
 
-    def run(self, kernel, grid, block, *arguments, shared=0):
+    def run(self, kernel, grid, block, *arguments, shared=0, cooperative=False):
         memory, packed, copies = self.machine.memory, b"", []
         for argument in arguments:
             if isinstance(argument, np.ndarray):
@@ -47,7 +47,9 @@ class Gpu:
                 copies[-1][1][:] = argument.ravel()
                 argument = np.uint64(address)
             packed += bytes(-len(packed) % argument.nbytes) + argument.tobytes()
-        counts = self.machine.dispatch(self.image, kernel, _dim3(grid), _dim3(block), packed, shared)
+        counts = self.machine.dispatch(
+            self.image, kernel, _dim3(grid), _dim3(block), packed, shared, cooperative
+        )
         for array, copy in copies:
             array[...] = copy.reshape(array.shape)
         return counts

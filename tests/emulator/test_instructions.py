@@ -50,6 +50,21 @@ RDNA = [
     ("v_mov_b32_dpp v0, v1 row_share:3", lane, 0, 0, lambda n: n & 16 | 3),
     ("s_mov_b32 s20, 0x76543210\n v_permlanex16_b32 v0, v1, s20, 0xfedcba98", lane, 0, 0, lambda n: n ^ 16),
     ("v_cmpx_gt_u32 8, v1\n v_mov_b32_dpp v0, v1 row_shl:1", lane, 0, 0, lambda n: n + 1 if n < 7 else OLD),
+    (
+        "v_subrev_nc_u32_dpp v0, v1, v2 row_xmask:1",
+        lane,
+        lambda n: 100 * n + 50,
+        0,
+        lambda n: 100 * (n ^ 1) + 50 - n,
+    ),
+    ("v_lshlrev_b32_dpp v0, v1, v2 row_xmask:1", lane, 1, 0, lambda n: 1 << (n ^ 1)),
+    (
+        "v_subrev_f32_dpp v0, v1, v2 row_xmask:1",
+        lambda n: (ONE, TWO)[n % 2],
+        THREE,
+        0,
+        lambda n: (ONE, TWO)[n % 2],
+    ),
     ("v_add_nc_u32 v0, v1, v2 clamp", 0xFFFFFFF0, 0x20, 0, 0xFFFFFFFF),
     (
         "v_add_co_u32 v1, s20, v1, v2\n v_add_co_ci_u32 v0, null, 0, v3, s20",
@@ -58,6 +73,14 @@ RDNA = [
         7,
         lambda n: 7 + n // 16,
     ),
+]
+RDNA2 = [
+    ("v_add_f16 v0, v1, v2", H1, H2, 0, pair(0xAAAA, H3)),
+    ("v_add_nc_u32_sdwa v0, sext(v1), v2 src0_sel:BYTE_1 src1_sel:WORD_1", 0xFE00, 0x50000, 0, 3),
+    ("v_cmpx_gt_u32 8, v1\n v_mov_b32 v0, 1", lane, 0, 0, lambda n: 1 if n < 8 else OLD),
+    ("s_mov_b32 m0, 5\n v_add_co_u32 v0, null, m0, v1\n v_add_nc_u32 v0, m0, v0", 2, 0, 0, 12),
+    ("v_fma_legacy_f32 v0, v1, v2, v3", 0, NAN, TWO, TWO),
+    ("v_lshlrev_b32_dpp v0, v1, v2 row_xmask:1", 4, lane, 0, lambda n: (n ^ 1) << 4),
 ]
 RDNA3 = [
     ("v_mul_f32_e64 v0, v1, v2 mul:2", ONE, ONE, 0, ONE),  # IEEE mode ignores output modifiers
@@ -105,6 +128,8 @@ CDNA = [
     ),
     ("v_pk_mov_b32 v[0:1], v[2:3], v[2:3] op_sel:[1,0]", 0, 5, 6, 6),
     ("v_mov_b32_dpp v0, v1 row_bcast:15 row_mask:0xa", lane, 0, 0, lambda n: (n & 48) - 1 if n & 16 else OLD),
+    ("v_subrev_u32_dpp v0, v1, v2 quad_perm:[1,0,3,2]", 1, lambda n: n + 1, 0, lambda n: n ^ 1),
+    ("v_lshrrev_b32_dpp v0, v1, v2 quad_perm:[1,0,3,2]", 4, lambda n: n << 4, 0, lambda n: n ^ 1),
     ("v_mov_b32_dpp v0, v1 wave_shr:1 bound_ctrl:1", lambda n: n + 1, 0, 0, lane),
     ("v_mov_b32 v0, v3\n v_dot4c_i32_i8 v0, v1, v2", 0xFF02, 0xFF03, 1000, 1007),
     ("v_cvt_pk_fp8_f32 v0, v1, v2", 0x43700000, 0x43E00000, 0, 0xAAAA807F),  # 240, and 448, which is NaN
@@ -156,6 +181,7 @@ EVERYWHERE = [
     ("s_mov_b32 s20, 0xF00\n s_bfe_i32 s20, s20, 0x40008\n v_mov_b32 v0, s20", 0, 0, 0, 0xFFFFFFFF),
 ]
 CASES = {
+    "gfx1030": EVERYWHERE + RDNA2,
     "gfx1100": EVERYWHERE + RDNA + RDNA3,
     "gfx1201": EVERYWHERE + RDNA + RDNA4,
     "gfx942": EVERYWHERE + CDNA,
@@ -178,7 +204,9 @@ def build(arch):
     kernels = [
         KERNEL.format(n=n, code=case[0].replace("\n", r"\n"), **wave) for n, case in enumerate(CASES[arch])
     ]
-    true16 = () if arch == "gfx942" else ("-Xclang", "-target-feature", "-Xclang", "+real-true16")
+    true16 = (
+        () if arch in ("gfx942", "gfx1030") else ("-Xclang", "-target-feature", "-Xclang", "+real-true16")
+    )
     return clang('#include "common.h"\n' + "".join(kernels), arch, *true16)
 
 

@@ -10,9 +10,10 @@ from tests.emulator.support import FAMILIES, SIBLINGS, Gpu, clang_file, samples
 pytestmark = pytest.mark.tools
 
 BUILDS = [(arch, "-mcode-object-version=5") for arch in FAMILIES] + [(arch, "-O3") for arch in SIBLINGS]
+WIDE_WAVES = [(arch, "-mwavefrontsize64", "-DWAVE64") for arch in ("gfx1030", "gfx1100", "gfx1201")]
 
 
-@pytest.fixture(params=[*BUILDS, ("gfx1100", "-O0"), ("gfx942", "-O0")], ids=" ".join)
+@pytest.fixture(params=[*BUILDS, ("gfx1100", "-O0"), ("gfx942", "-O0"), *WIDE_WAVES], ids=" ".join)
 def gpu(request):
     return Gpu(request.param[0], clang_file("programs.cl", *request.param))
 
@@ -127,14 +128,15 @@ def test_moves_across_lanes(gpu):
     values, out = samples(np.int32, 128, 5).reshape(-1, gpu.lanes), np.zeros((128, 8), np.int32)
     gpu.run("across_lanes", 1, 128, values, out)
     lane = np.arange(gpu.lanes)
+    reach = 32 if gpu.machine.target.family in ("RDNA2", "RDNA3") else gpu.lanes  # of a permute
     expected = [
-        values[:, (lane * 5 + 1) % gpu.lanes],
+        values[:, lane & -reach | (lane * 5 + 1) % reach],
         values[:, lane ^ 5],
         np.where(lane % 16 >= 2, values[:, lane - 2], -1),
         values + values[:, lane ^ 3],
         values[:, 7:8],
         (values > 0).sum(1, keepdims=True),
-        values[:, lane - 3],
+        values[:, lane & -reach | (lane - 3) % reach],
         np.where(lane > 4, values[:, 5:6], 0),
     ]
     assert (out == np.stack(np.broadcast_arrays(*expected), -1).reshape(128, 8)).all()
@@ -143,7 +145,8 @@ def test_moves_across_lanes(gpu):
 def test_clocks_advance(gpu):
     elapsed = np.zeros(1, np.uint64)
     gpu.run("time_a_nap", 1, 1, elapsed)
-    assert 128 <= elapsed[0] < 1000
+    ticks = elapsed[0] * (4 if gpu.machine.target.name == "gfx90a" else 1)  # its clock runs at 25 MHz
+    assert 128 <= ticks < 250
 
 
 def test_counts(family):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ptxlate.emulator.arrays import Array
 from ptxlate.emulator.semantics import rounding
-from ptxlate.emulator.semantics.inexact import roughly
+from ptxlate.emulator.semantics.inexact import rough_reciprocal, roughly
 from ptxlate.emulator.semantics.rounding import bits, flush, wide
 from ptxlate.emulator.semantics.vector import Denormals, Function, define
 from ptxlate.emulator.waves import FloatMode
@@ -160,9 +160,8 @@ def _define_for_type(t: str) -> None:
         define(f"v_{name}_{t}", unary, function)
     for name, approximation in _APPROXIMATIONS.items():
         denormals: Denormals = "flush" if t == "f32" and name not in ("sin", "cos") else "mode"
-        define(
-            f"v_{name}_{t}", unary, _in_f64(approximation), None, denormals, partial(roughly, approximation)
-        )
+        rough: Function = rough_reciprocal if (name, t) == ("rcp", "f32") else partial(roughly, approximation)
+        define(f"v_{name}_{t}", unary, _in_f64(approximation), None, denormals, rough)
     for name, comparison in _COMPARISONS.items():
         define(f"v_cmp_{name}_{t}", f"mask = {t} {t}", comparison)
         define(f"v_cmp_{_NEGATIONS.get(name, 'n' + name)}_{t}", f"mask = {t} {t}", _negated(comparison))

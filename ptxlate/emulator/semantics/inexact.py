@@ -7,7 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ptxlate.emulator.arrays import Array
-from ptxlate.emulator.semantics.rounding import bits, flush, wide
+from ptxlate.emulator.semantics.rounding import bits, flush, fma, wide
+from ptxlate.emulator.waves import FloatMode
 
 _ULPS = {2: 0.51, 4: 1.0, 8: 2.0**29}  # the manuals' accuracy of v_rcp and its like, by size in bytes
 _ABSENT = -1024  # the exponent of a term that is zero
@@ -31,6 +32,13 @@ def roughly(function: Callable[[Array], Array], seed: int, value: Array) -> Arra
     side = np.where(mixed >> 63, 0.999, -0.999)
     result = (exact + side * (_ULPS[value.itemsize] - 0.5) * ulp).astype(value.dtype)
     return np.where(is_exact | ~np.isfinite(nearest) | (nearest == 0) | np.isinf(result), nearest, result)
+
+
+def rough_reciprocal(seed: int, value: Array) -> Array:
+    """Of v_rcp_f32 the manuals also promise that one Newton-Raphson step gives the nearest value."""
+    estimate, nearest = roughly(np.reciprocal, seed, value), 1 / value
+    error = fma(FloatMode(), -value, estimate, np.ones_like(value))
+    return np.where(fma(FloatMode(), error, estimate, estimate) == nearest, estimate, nearest)
 
 
 def _exponent(value: Array) -> Array:

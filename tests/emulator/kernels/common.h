@@ -12,7 +12,7 @@
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"); \
     __builtin_amdgcn_s_barrier();                          \
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup")
-#ifdef __GFX9__
+#if defined(__GFX9__) || defined(WAVE64)
 #define BALLOT __builtin_amdgcn_ballot_w64
 #else
 #define BALLOT __builtin_amdgcn_ballot_w32
