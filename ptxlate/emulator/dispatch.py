@@ -25,7 +25,7 @@ Dim3 = tuple[int, int, int]
 _BATCH_LANES = 8192  # enough to hide Python's cost, and few enough for registers to stay in the cache
 _BATCH_BYTES = 32 << 20  # of LDS and scratch
 _PACKET = struct.Struct("<HHHHH2xIIIIIQQ16x")
-_PACKET_HEADER = 2 | 1 << 8 | 2 << 9 | 2 << 11  # a kernel dispatch, with a barrier and system-wide fences
+_PACKET_HEADER = 2 | 1 << 8 | 1 << 9 | 1 << 11  # a kernel dispatch, with a barrier and device-wide fences
 _ADDS_THREAD_ID = 1 << 119  # in a buffer resource: what makes it scratch
 _PRELOAD_PROLOGUE = 256  # bytes of code that hardware which preloads arguments skips
 
@@ -63,11 +63,10 @@ class Dispatch:
         return buffer
 
     def _hidden_values(self) -> dict[str, int]:
-        extents = [blocks * threads for blocks, threads in zip(self.grid, self.block, strict=True)]
         return {
             **{f"block_count_{axis}": n for axis, n in zip("xyz", self.grid, strict=True)},
             **{f"group_size_{axis}": n for axis, n in zip("xyz", self.block, strict=True)},
-            "grid_dims": 3 if extents[2] > 1 else 2 if extents[1] > 1 else 1,
+            "grid_dims": 3,  # HIP gives no other
             "dynamic_lds_size": self.dynamic_lds,
             "shared_base": SHARED_APERTURE,
             "private_base": PRIVATE_APERTURE,

@@ -30,6 +30,7 @@ RESIDENT_THREADS = 1 << 17  # the most of a cooperative launch
 
 _TIME_LIMIT = 30.0
 _HIP_STACK_BYTES = 1024  # the default of hipLimitStackSize
+_HIP_MOST_STACK_BYTES = 16384  # with the kernel's own frame, whatever the limit or the kernel asks for
 _MOST_SCRATCH = 1 << 18  # for a lane
 
 
@@ -110,7 +111,9 @@ class Machine:
     def _scratch_bytes(self, descriptor: Descriptor) -> int:
         if not descriptor.scratch_enabled:
             return 0
-        size = max(descriptor.scratch_bytes, self.stack_bytes if descriptor.dynamic_stack else 0)
+        size = descriptor.scratch_bytes
+        if descriptor.dynamic_stack:
+            size = min(max(size, self.stack_bytes), _HIP_MOST_STACK_BYTES)
         return size + -size % 4
 
     def _program(self, image: Image, dispatch: Dispatch) -> Program:

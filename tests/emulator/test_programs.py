@@ -84,6 +84,12 @@ def test_recursion(gpu):
     assert values.tolist() == [0, 1, 1, 2, 3, 5, 8, 13] * 10
 
 
+def test_no_setting_gives_a_stack_more_than_hip_does(family):
+    family.machine.stack_bytes = 1 << 17
+    with pytest.raises(PtxlateError, match="outside the 16384 bytes of the thread's stack"):
+        family.run("recurse", 1, 1, np.array([5000], np.uint32))
+
+
 def test_the_stack_has_a_limit(family):
     with pytest.raises(PtxlateError, match="outside the 1024 bytes of the thread's stack"):
         family.run("recurse", 1, 1, np.array([500], np.uint32))
