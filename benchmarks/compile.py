@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from benchmarks.shapes import SHAPES
 from ptxlate import PtxlateError, SourceError
 from ptxlate.codegen.worker import borrow_worker, peak_memory
 from ptxlate.codeobject.reader import read_code_object
@@ -34,14 +35,7 @@ Record = dict[str, Any]  # of one kernel, as the log keeps it
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _LIBRARY = click.argument("library", type=_FILE)
 _ARCH = click.option("--arch", default=DEFAULT_ARCH)
-_ROUND = """\
-    ld.global.f32 %f{n}, [%rd0+{offset}];
-    setp.lt.f32 %p{n}, %f{n}, %f0;
-    @%p{n} bra skip{n};
-    fma.rn.f32 %f0, %f{n}, %f{n}, %f0;
-skip{n}:
-    st.global.f32 [%rd0+{offset}], %f0;
-"""
+_MOST_GROWTH = 15
 
 
 class Cost(NamedTuple):
@@ -169,22 +163,28 @@ def modules(library: Path, numbers: tuple[int, ...], arch: str, ptxas: str) -> N
 
 @main.command()
 @_ARCH
-@click.option("--rounds", default=1000, help="Of five instructions, in the smaller kernel.")
-def growth(arch: str, rounds: int) -> None:
-    """ptxlate's own time on one kernel, and on one ten times its size."""
-    times = []
-    for count in (1, rounds, 10 * rounds):  # the first warms the worker up
-        body = "".join(_ROUND.format(n=n + 1, offset=4 * n) for n in range(count))
-        text = f""".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 p) {{
-            .reg .f32 %f<{count + 1}>; .reg .pred %p<{count + 1}>; .reg .b64 %rd0;
-            ld.param.u64 %rd0, [p]; mov.f32 %f0, 1.0;\n{body}}}"""
-        record = measure(open_program(text), "k", Options(find_target(arch)), generate=False)
-        if record["cause"]:
-            raise click.ClickException(record["cause"])
-        times.append(record["own"])
-    print(
-        f"{rounds} rounds: {times[1]:.2f} s; ten times that: {times[2]:.2f} s ({times[2] / times[1]:.1f} x)"
-    )
+@click.argument("names", nargs=-1, type=click.Choice(list(SHAPES)))
+@click.option("--repeats", default=3)
+def growth(arch: str, names: tuple[str, ...], repeats: int) -> None:
+    """The time for a kernel of each shape, and for one ten times its size. Fails past 15 times."""
+    options, worst = Options(find_target(arch)), 0.0
+
+    def cost(text: str) -> tuple[float, float]:
+        records = [measure(open_program(text), "k", options) for _ in range(repeats)]
+        if records[0]["cause"]:
+            raise click.ClickException(records[0]["cause"])
+        return min(((record["own"], record["llvm"]) for record in records), key=sum)
+
+    for name in names or SHAPES:
+        write, size = SHAPES[name]
+        cost(write(1))  # warms the worker up
+        small, large = cost(write(size // 10)), cost(write(size))
+        worst = max(worst, ratio := sum(large) / sum(small))
+        times = (f"own {own:.3f} s + LLVM {llvm:.3f} s" for own, llvm in (small, large))
+        print(
+            f"{name}: {size // 10} take {next(times)}; {size} take {next(times)}: {ratio:.1f} x", flush=True
+        )
+    sys.exit(worst > _MOST_GROWTH)
 
 
 @main.command("library")
