@@ -17,7 +17,7 @@ _COLUMNS = {
     "tf32": ("tf32", "tf32", False),
     "f64": ("f64", "f64", False),
 }
-_FULLY_RUN = {"RDNA3": "gfx1100", "RDNA4": "gfx1201", "CDNA3": "gfx942"}
+_FULLY_RUN = {"RDNA2": "gfx1030", "RDNA3": "gfx1100", "RDNA4": "gfx1201", "CDNA3": "gfx942"}
 _PARTLY_RUN = ("gfx1151", "gfx90a", "gfx950")
 
 
@@ -26,7 +26,7 @@ def _checked(target: Target) -> str:
         return "all cases"
     if target.name in _PARTLY_RUN:
         return "matrix cases"
-    return f"as {_FULLY_RUN[target.family]}" if target.family in _FULLY_RUN else "compiled only"
+    return f"as {_FULLY_RUN[target.family]}"
 
 
 def _cell(target: Target, key: tuple[str, str, bool]) -> str:

@@ -64,6 +64,7 @@ class Variable:
     align: int
     data: bytes  # the start of its contents; zeros follow
     pointers: tuple[tuple[int, str, int], ...]  # (offset, symbol, addend) of each 8-byte address in it
+    constant: bool = False  # `.const`: no kernel writes it
 
 
 @dataclass(frozen=True)

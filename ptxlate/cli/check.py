@@ -59,7 +59,7 @@ def command(as_json: bool, **given: Any) -> None:
     for options in request.targets:
         findings = [_examine(request, options, *choice) for choice in chosen]
         verdict, arch = judge(found, findings, all_needed=not packages), options.target.name
-        fails |= any(one.failed or (one.part.has_device_code and not one.part.inputs) for one in findings)
+        fails |= any(one.failed or one.part.lacks_all_ptx for one in findings)
         fails |= bool(packages) and verdict.answer is Answer.NO
         reports.append(_report(arch, findings, verdict))
         if not as_json:
@@ -188,7 +188,9 @@ def _text(arch: str, findings: Sequence[Findings], verdict: Verdict, each_kernel
         yield from _kernel_lines(one)
     for one in findings:
         if len(findings) > 1 or one.part.hosts or not each_kernel:
-            yield f"\n{one.part.name}: {_ANSWERS[one.answer]}"
+            yield f"\n{one.part.name}: {_ANSWERS[one.answer]}" + " by itself" * (
+                one.part.with_torch and one.answer > Answer.NO
+            )
             yield from (f"  {label:<9}{text}" for label, text in _rows(one))
     slow = Counter(
         path for one in findings for info in one.translated if not info.stub for path in info.slow_paths

@@ -56,10 +56,12 @@ def link_objects(
     linker = _Linker(addresses or {})
     for file in files:
         linker.add_object(file)
+    variables = list(variables)
     linker.add_variables(variables)
     notes = read_notes(file.contents(s) for file in files for s in file.sections if s.type == elf.SHT_NOTE)
     notes.own.update((info.name, info_record(info)) for info in kernels)
-    linker.output.sections[".note"].append(write_notes(notes))
+    constants = tuple(dict.fromkeys(variable.symbol for variable in variables if variable.constant))
+    linker.output.sections[".note"].append(write_notes(replace(notes, constants=constants)))
     linker.relocate()
     return linker.output.write(*kinds.pop())
 

@@ -41,6 +41,7 @@ class Notes:
     version: Any  # of AMD's metadata
     kernels: dict[str, Record]  # AMD's record of each kernel, by name
     own: dict[str, Record]  # ptxlate's
+    constants: tuple[str, ...] = ()  # the symbols of the variables that no kernel writes
 
 
 def field(record: object, key: str, kind: type[_T], default: _T | None = None) -> _T:
@@ -61,6 +62,7 @@ def read_notes(sections: Iterable[bytes]) -> Notes:
     target, version = "", None
     kernels: dict[str, Record] = {}
     own: dict[str, Record] = {}
+    constants: list[str] = []
     for owner, kind, content in (note for section in sections for note in unpack_notes(section)):
         if (owner, kind) == AMD_NOTE:
             note = _unpack(content)
@@ -71,9 +73,10 @@ def read_notes(sections: Iterable[bytes]) -> Notes:
             if field(note, "version", int) != OWN_NOTE_VERSION:
                 raise PtxlateError("the code object comes from a newer ptxlate: upgrade, or compile it again")
             own.update((field(k, "name", str), k) for k in field(note, "kernels", list))
+            constants += map(str, field(note, "constants", list, []))
     if not target:
         raise damaged("it has no AMDGPU metadata")
-    return Notes(target, version, kernels, own)
+    return Notes(target, version, kernels, own, tuple(constants))
 
 
 def write_notes(notes: Notes) -> bytes:
@@ -82,7 +85,7 @@ def write_notes(notes: Notes) -> bytes:
         "amdhsa.target": notes.target,
         "amdhsa.version": notes.version,
     }
-    own = {"version": OWN_NOTE_VERSION, "kernels": list(notes.own.values())}
+    own = {"version": OWN_NOTE_VERSION, "kernels": list(notes.own.values()), "constants": notes.constants}
     return pack_note(*AMD_NOTE, msgpack.packb(amd)) + pack_note(*OWN_NOTE, msgpack.packb(own))
 
 

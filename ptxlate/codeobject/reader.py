@@ -86,6 +86,7 @@ class CodeObject:
     symbols: Mapping[str, Symbol]  # local ones too; an exported one hides a local of its name
     relocations: tuple[Relocation, ...]
     kernels: Mapping[str, Kernel]  # each is decoded and checked when first looked up
+    constants: frozenset[str] = frozenset()  # the symbols of the variables that no kernel writes
 
 
 def read_code_object(data: bytes) -> CodeObject:
@@ -112,6 +113,7 @@ def read_code_object(data: bytes) -> CodeObject:
         symbols=symbols,
         relocations=tuple(_relocations(file, dynamic, segments)),
         kernels=_Kernels(notes, symbols, segments),
+        constants=frozenset(notes.constants),
     )
 
 

@@ -55,5 +55,5 @@ def _read_variable(unit: Unit) -> object:
 
 
 def recorded_variable(record: Any) -> Variable:
-    symbol, size, align, data, pointers = record
-    return Variable(symbol, size, align, data, tuple(map(tuple, pointers)))
+    symbol, size, align, data, pointers, constant = record
+    return Variable(symbol, size, align, data, tuple(map(tuple, pointers)), constant)

@@ -33,6 +33,11 @@ class Part:
     def uses_cuda(self) -> bool:
         return bool(self.has_device_code or self.damage or any(h.uses_cuda for h in self.hosts.values()))
 
+    @property
+    def lacks_all_ptx(self) -> bool:
+        """nvcc gives a program machine code even if it has no kernels, and that one loses nothing."""
+        return self.has_device_code and not self.inputs and bool(self.machine_code or not self.hosts)
+
     def program(self) -> Program | None:
         return Program(self.inputs) if self.inputs else None
 

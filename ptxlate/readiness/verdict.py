@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -19,6 +19,7 @@ _WITH_PTX = "rebuild it with PTX: nvcc -gencode arch=compute_80,code=compute_80 
 _SHARED_RUNTIME = "rebuild it with nvcc -cudart shared (see docs/rebuilding.md)"
 _KERNELS_ALONE = "call its kernels yourself: device.load takes the file"
 _TRY = "try it under `ptxlate exec`, which names what is missing if the program comes to need it"
+_CUB_PROBE = "11EmptyKernel"  # CUB never launches it, but asks which PTX it was built from
 _NEWER_CUDA = "use a build for CUDA 12 or 13"
 _RUNTIMES = ("libcudart.so.12", "libcudart.so.13")
 _COPY = re.compile(r"-[0-9a-f]{8}(\.so\.\d+).*")  # auditwheel's name for a library that it copied
@@ -64,50 +65,57 @@ class Findings:
         }
 
     def obstacles(self) -> list[Obstacle]:
-        """The worst first."""
-        return sorted(self._obstacles(), key=lambda obstacle: obstacle.answer)
+        """The file's own, and its package's."""
+        found = list(self._own_obstacles())
+        return [*found, self._torch()] if self.part.with_torch and self._torch() not in found else found
 
     @property
     def answer(self) -> Answer:
-        return min((obstacle.answer for obstacle in self._obstacles()), default=Answer.YES)
+        """For the file alone, which a program of the user's might load without its package."""
+        return _worst(self._own_obstacles())
 
-    def _obstacles(self) -> Iterator[Obstacle]:
-        part, counts = self.part, self.counts()
-        if part.damage:
-            yield Obstacle(Answer.NO, part.damage, "get a whole copy of the file")
+    def _own_obstacles(self) -> Iterator[Obstacle]:
+        if self.part.damage:
+            yield Obstacle(Answer.NO, self.part.damage, "get a whole copy of the file")
             return
-        some = Answer.MAYBE if counts["can_run"] else Answer.NO
-        if part.has_device_code and not part.inputs:
+        yield from self._kernel_obstacles()
+        yield from self._stub_obstacles()
+        for host in self.part.hosts.values():
+            yield from [self._torch()] * host.needs_torch
+            yield from _host_obstacles(host, _KERNELS_ALONE if self.counts()["can_run"] else _WITH_PTX)
+
+    def _torch(self) -> Obstacle:
+        reason = "it reaches the GPU through the CUDA build of PyTorch, which `ptxlate exec` cannot run"
+        step = f"with PyTorch for ROCm, {_KERNELS_ALONE}" if self.counts()["can_run"] else _WITH_PTX
+        return Obstacle(Answer.NO, reason, step)
+
+    def _kernel_obstacles(self) -> Iterator[Obstacle]:
+        if self.part.lacks_all_ptx:
             yield Obstacle(Answer.NO, "it has only NVIDIA machine code, and no PTX", _WITH_PTX)
         elif self.without_ptx:
-            yield Obstacle(some, "some kernels have no PTX", _WITH_PTX)
-        if self.failed:
-            step = "leave out the kernels that fail: `ptxlate compile --keep-going` builds the others"
-            how_many = "some kernels cannot" if some else "no kernel can"
-            yield Obstacle(
-                some,
-                f"{how_many} be translated",
-                _TRY
-                if some and part.hosts
-                else step
-                if some
-                else "see the causes above; PTX for an older GPU, such as sm_80, may avoid them",
+            yield Obstacle(Answer.MAYBE if self.kernels else Answer.NO, "some kernels have no PTX", _WITH_PTX)
+        if self.failed and self.counts()["can_run"]:
+            step = _TRY if self.part.hosts else "`ptxlate compile --keep-going` builds the others"
+            yield Obstacle(Answer.MAYBE, "some kernels cannot be translated", step)
+        elif self.failed:
+            step = "see the causes above; PTX for an older GPU, such as sm_80, may avoid them"
+            yield Obstacle(Answer.NO, "no kernel can be translated", step)
+
+    def _stub_obstacles(self) -> Iterator[Obstacle]:
+        stubs = [info.stub for info in self.translated if info.stub and _CUB_PROBE not in info.name]
+        sm = max((one.capability for one in self.part.inputs), default=0)
+        if stubs and not self.counts()["can_run"]:
+            answer = Answer.NO if "trap" in stubs else Answer.MAYBE
+            yield Obstacle(answer, "in its PTX, its kernels only trap or are empty", _WITH_PTX)
+        elif stubs and self.part.hosts and sm > CAPABILITY:
+            reason = (
+                f"its PTX is for sm_{sm}, so on the sm_{CAPABILITY} that it is told of, it may pick a stub"
             )
-        if counts["stubs"] and counts["stubs"] == counts["total"]:
-            yield Obstacle(Answer.NO, "all its kernels are stubs in its PTX", _WITH_PTX)
-        elif (
-            counts["stubs"] and part.hosts and (sm := max(one.capability for one in part.inputs)) > CAPABILITY
-        ):
-            reason = f"its PTX is for sm_{sm}, and told of an sm_{CAPABILITY} it may launch a stub"
             yield Obstacle(Answer.MAYBE, reason, f"try it under `ptxlate exec --capability {sm}`")
-        alone = _KERNELS_ALONE if counts["can_run"] else _WITH_PTX
-        if part.with_torch or any(host.needs_torch for host in part.hosts.values()):
-            reason = "it reaches the GPU through the CUDA build of PyTorch, which `ptxlate exec` cannot run"
-            yield Obstacle(
-                Answer.NO, reason, f"with PyTorch for ROCm, {alone}" if counts["can_run"] else alone
-            )
-        for host in part.hosts.values():
-            yield from _host_obstacles(host, alone)
+
+
+def _worst(obstacles: Iterable[Obstacle]) -> Answer:
+    return min((obstacle.answer for obstacle in obstacles), default=Answer.YES)
 
 
 class Verdict(NamedTuple):
@@ -157,7 +165,7 @@ def judge(survey: Survey, findings: Sequence[Findings], all_needed: bool) -> Ver
         reason = f"it has {counted(len(survey.sources), '.cu file')} and no compiled CUDA code"
         step = f"check a source, as in `ptxlate check {survey.sources[0]} -I FOLDER` (see docs/rebuilding.md)"
         return Verdict(Answer.NO, [reason], step)
-    answers = [found.answer for found in findings]
+    answers = [_worst(found.obstacles()) for found in findings]
     answer = min(answers) if all_needed or len(set(answers)) == 1 else Answer.MAYBE
     blocked: dict[Obstacle, list[str]] = {}
     for found in findings:

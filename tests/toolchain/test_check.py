@@ -75,7 +75,10 @@ def test_stubs_are_counted_apart(check, body, stub):
     report = check("m.ptx", status=0)
     assert [one["stub"] for one in report["kernels"]] == [None, stub]
     assert f"{1 if stub else 2} of 2 kernels can run" in report["text"]
-    assert check("m.ptx", "-k", "k", status=0)["verdict"] == ("will not run" if stub else "will run")
+    assert (
+        check("m.ptx", "-k", "k", status=0)["verdict"]
+        == {"trap": "will not run", "empty": "may run", None: "will run"}[stub]
+    )
 
 
 def test_slower_paths_are_noted(check, monkeypatch):

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ from click.testing import CliRunner
 import ptxlate
 from ptxlate.cli import main
 from ptxlate.codeobject.bundle import code_objects, write_bundle
+from ptxlate.codeobject.linker import link_objects
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.ptx.names import parameter_types
-from tests.toolchain.samples import kernel, library, module
+from tests.toolchain.samples import VARIABLES, calling_ir, emit, kernel, library, module
 
 ARCH = ("--arch", "gfx1100")
 TEXT = module(kernel("a", 5), kernel("_ZN2ns1bILi2EEEvPi", 6))
@@ -186,3 +188,17 @@ def test_cuda_source(command):
     assert command("extract", files[0], *options).stdout == "my k.CU.ptx\n"
     assert re.search(r"nvcc cannot compile my k.CU:\n.*base.h", command("check", files[0], *ARCH).stderr)
     assert "would misread the '$'" in command("compile", files[1], "-DX=$(date)", *ARCH).stderr
+
+
+def test_the_note_names_the_constant_variables():
+    variables = [replace(variable, constant=variable.symbol == "words") for variable in VARIABLES]
+    assert read_code_object(link_objects([emit(calling_ir("k"))], [], variables)).constants == {"words"}
+
+
+def test_compile_can_verify(command, monkeypatch):
+    Path("m.ptx").write_text(TEXT)
+    assert command("compile", "m.ptx", "--verify", *BOTH).exit_code == 0
+    Path("m.hsaco").unlink()
+    monkeypatch.setattr("ptxlate.verifier.verify", lambda data: ["a wait is missing"])
+    result = command("compile", "m.ptx", "--verify", *ARCH)
+    assert ("a wait is missing" in result.stderr, Path("m.hsaco").exists()) == (True, False)
