@@ -119,7 +119,7 @@ def _wait(w: Waves, counts: dict[int, int]) -> None:
                 w.in_flight.remove(flight)
 
 
-def _issuer(access: _Access, at_once: bool) -> Action:
+def _issuer(access: _Access) -> Action:
     full = dict.fromkeys(access.queues, LONGEST_QUEUE - 1)
 
     def issue(w: Waves) -> None:
@@ -129,7 +129,8 @@ def _issuer(access: _Access, at_once: bool) -> Action:
         w.in_flight.append(flight)
         if not access.usage.accesses:
             _run(flight)
-        elif not flight.footprint or at_once:  # a bad address is this instruction's fault, and shows here
+        # Asking for the footprint here makes a bad address this instruction's fault.
+        elif not flight.footprint or access.usage.atomic:
             _perform(w, flight)
 
     return issue
@@ -152,8 +153,7 @@ def bind_late(i: Instruction, context: Context) -> Step:
     if queues := counters.queues(i, context.gpu):
         halved = "_d16" in name and context.gpu.half_loads_preserve
         bits = (0xFFFF0000 if "_hi" in name else 0xFFFF) if halved else WORD
-        access = _Access(step.action, usage, queues, bits, context.one_cache)
-        step.action = _issuer(access, at_once=access.writes and "_store" not in name and "_write" not in name)
+        step.action = _issuer(_Access(step.action, usage, queues, bits, context.one_cache))
     elif counts := counters.waits(i, context.gpu):
         step.action, step.ends_run = lambda w: _wait(w, counts), True
     elif step.action and name.startswith("s_endpgm"):

@@ -63,6 +63,7 @@ class Op:
         self.touches = self.reads | self.writes
         self.stores = any(writes for _, _, writes in usage.accesses)  # atomics too
         self.accesses_memory = bool(usage.accesses)
+        self.loads = usage.atomic or (self.accesses_memory and not self.stores)
         self.queues, self.waits = counters.queues(i, gpu), counters.waits(i, gpu)
         self.valu = name.startswith("v_")
         self.salu = i.encoding.startswith("SOP")

@@ -101,10 +101,7 @@ def _acquired_access(function: Function, index: int) -> tuple[Op | None, bool]:
         index -= 1
         op = function.ops[index]
         if not op.name.startswith(_IDLE):
-            reads_memory = op.accesses_memory and (
-                op.writes or not ("_store" in op.name or "_write" in op.name)
-            )
-            return (op, not _is_global(op) or op.queues[0] in waited) if reads_memory else (None, True)
+            return (op, not _is_global(op) or op.queues[0] in waited) if op.loads else (None, True)
         waited.update(queue for queue, count in op.waits.items() if count == 0)
     return None, True
 

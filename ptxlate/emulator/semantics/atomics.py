@@ -88,7 +88,7 @@ def _bind(operands: Operands, kind: str, type: str, update: Update) -> Action:
     i, size, dtype = operands.instruction, bits_of(type) // 8, dtype_of(type)
     result = operands.unnamed() if i.encoding == "MUBUF" else operands  # there it replaces the data
     write = words_writer(result.registers(i.destination, size // 4, written=True)) if i.returns else None
-    locate = locator(operands, size, writes=True)
+    locate, operands.usage.atomic = locator(operands, size, writes=True), True
     readers = [words_reader(r) for r in _data_registers(operands, size // 4, 1 + (kind in _TWO_DATA))]
     always_flushes = kind == "add" and operands.gpu.global_float_add_flushes
 

@@ -59,6 +59,7 @@ class Usage:
     reads: list[range] = field(default_factory=list)  # operand numbers
     writes: list[range] = field(default_factory=list)
     accesses: list[tuple[Locator, int, bool]] = field(default_factory=list)  # with size, and if it writes
+    atomic: bool = False
 
 
 def bits_of(type: str) -> int:
