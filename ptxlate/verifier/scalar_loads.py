@@ -18,7 +18,9 @@ State = tuple[bool, int, int]
 
 
 def _is_constant(code: CodeObject, address: int) -> bool:
-    return any(not s.writable and 0 <= address - s.address < s.size for s in code.segments)
+    variables = [code.symbols[name] for name in code.constants if name in code.symbols]
+    segments = [segment for segment in code.segments if not segment.writable]
+    return any(0 <= address - place.address < place.size for place in (*variables, *segments))
 
 
 def _kind(code: CodeObject, address: int) -> tuple[bool, bool]:
