@@ -19,8 +19,10 @@ State = tuple[bool, int, int]
 
 def _is_constant(code: CodeObject, address: int) -> bool:
     variables = [code.symbols[name] for name in code.constants if name in code.symbols]
-    segments = [segment for segment in code.segments if not segment.writable]
-    return any(0 <= address - place.address < place.size for place in (*variables, *segments))
+    spans = [(s.address, s.size) for s in variables] + [
+        (s.address, s.size) for s in code.segments if not s.writable
+    ]
+    return any(0 <= address - start < size for start, size in spans)
 
 
 def _kind(code: CodeObject, address: int) -> tuple[bool, bool]:
