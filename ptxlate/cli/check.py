@@ -83,14 +83,9 @@ def _chosen(parts: Sequence[Part], patterns: Sequence[str], origin: str) -> list
         bare = dict.fromkeys(part.machine_code).keys() - names
         everything.append((part, program, list(names), sorted(bare)))
     if not patterns:
-        if (
-            not any(
-                names or bare or part.hosts or part.damage or not program
-                for part, program, names, bare in everything
-            )
-            and parts
-        ):
-            raise PtxlateError(f"{origin} has no kernels")
+        for part, program, *kernels in everything:
+            if program and len(parts) == 1 and not (any(kernels) or part.hosts):
+                raise PtxlateError(f"{origin} has no kernels")
         return everything
     known = dict.fromkeys(name for _, _, names, bare in everything for name in (*names, *bare))
     wanted = set(selected(known, patterns, origin))

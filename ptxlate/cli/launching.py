@@ -48,7 +48,7 @@ _C_INTEGER = re.compile(r"([-+]?(?:0x[\da-f]+|\d+))(?:ul{0,2}|l{1,2}u?)", re.IGN
 
 def device_option(command: _Command, default: str | None = None) -> _Command:
     fallback = default or "an AMD GPU, else the emulator"
-    text = f"hip, hip:INDEX, emu:ARCH, cuda or cuda:INDEX. [default: {fallback}]"
+    text = f"hip, hip:INDEX, emu:ARCH[:strict], cuda or cuda:INDEX. [default: {fallback}]"
     return click.option("--device", "device_name", metavar="NAME", default=default, help=text)(command)
 
 
