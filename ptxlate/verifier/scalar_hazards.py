@@ -2,7 +2,7 @@
 write to that pair must be waited for before it is read (its manual, "Data Dependency Resolution").
 
 The state has the pairs that were read, and those of their registers that either ALU has since written.
-As in LLVM, a memory instruction waits for both ALUs, and a scalar read waits for the vector ALU.
+As in LLVM, a scalar load or a buffer access waits for both ALUs, and a scalar read waits for the vector ALU.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ def check(function: Function) -> Iterator[Problem]:
     if function.gpu.generation != "rdna4":
         return
     ops = function.ops
-    concerned = {op for op in function.places if op.touches & _ALL or op.vmem or op.name == "s_wait_alu"}
+    concerned = {op for op in function.places if op.touches & _ALL or op.name == "s_wait_alu"}
 
     def through(block: range, state: State, problems: list[Problem]) -> State:
         read, by_salu, by_valu = state
@@ -57,7 +57,7 @@ def check(function: Function) -> Iterator[Problem]:
                     by_salu |= op.writes & read
                 if op.calls:
                     read, by_salu, by_valu = _ALL, 0, 0
-            else:
+            elif op.i.encoding in ("SMEM", "MUBUF"):
                 by_salu = by_valu = 0
         return read, by_salu, by_valu
 

@@ -59,6 +59,7 @@ CASES = {
         ("release", f"global_wb scope:SCOPE_SYS; ?s_wait_storecnt 0; {STORE}"),
         ("scalar-load", "global_inv scope:SCOPE_DEV; ?s_dcache_inv; s_load_b32 s20, s[40:41]"),
         ("hazard", "v_mov_b32 v0, s21; s_mov_b32 s20, 1; ?s_wait_alu 0xfffe; s_mov_b32 s22, s20"),
+        ("hazard", f"v_mov_b32 v0, s21; s_mov_b32 s20, 1; {STORE}; ?s_wait_alu 0xfffe; v_mov_b32 v0, s20"),
         ("hazard", "v_mov_b32 v0, s21; v_readfirstlane_b32 s20, v1; ?s_wait_alu 0xf1ff; v_mov_b32 v0, s20"),
     ],
     "gfx942": [
