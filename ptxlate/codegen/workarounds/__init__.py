@@ -67,6 +67,12 @@ WORKAROUNDS = (
         arithmetic.hide_compared_constants,
     ),
     Workaround(
+        "round-trip",
+        (),
+        "A float converted to an integer and back is only truncated, as if it could be no NaN and not too large",
+        arithmetic.hide_saturated_integers,
+    ),
+    Workaround(
         "dpp-combine",
         (201494, 216835, 218393, 222216),
         "DPP is folded into instructions that have no such form, or that apply it to the other operand",

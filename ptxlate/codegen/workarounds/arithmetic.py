@@ -144,6 +144,21 @@ def hide_compared_constants(function: Function, target: Target) -> None:
         function.rewrite(_UNEQUAL, hide)
 
 
+_TO_INTEGER = _line(rf"{NAME} = (?P<cast>fpto[su]i {TYPE} (?P<x>{NAME}) to i32)")
+
+
+def hide_saturated_integers(function: Function, target: Target) -> None:
+    """The lowering hides the source of a conversion that relies on the hardware to saturate."""
+
+    def hide(match: re.Match[str]) -> str:
+        if ' asm "' not in function.definitions.get(match["x"], ""):
+            return match[0]
+        return _with(match, cast=function.copy_of("i32", function.emit(match["cast"])))
+
+    if "fpto" in function.body and "itofp" in function.body:
+        function.rewrite(_TO_INTEGER, hide)
+
+
 _DPP = _line(
     rf"(?P<name>{NAME}) = (?P<call>.*@llvm\.amdgcn\.update\.dpp\.\w+\((?P<type>{TYPE}) (?P<old>{VALUE}), "
     rf"{TYPE} (?P<source>{VALUE}), .*)"
