@@ -1,6 +1,6 @@
 """The `device` fixture is the emulator, or the device that PTXLATE_TEST_DEVICE names.
 
-So the tests that take it hold for every device: test_hip.py runs them through the HIP stand-in.
+So the tests that take it hold for every device: test_hip.py runs them on AMD's runtime and the mock driver.
 """
 
 import os

@@ -1,12 +1,20 @@
-"""The stand-in's hipBLAS. The numbers of the enumerations are those of hipBLAS's header."""
+"""A stand-in for hipBLAS, which computes with NumPy in the mock GPU's memory, in the order of its stream.
+
+The numbers of the enumerations are those of hipBLAS's header.
+"""
 
 import ctypes
+import itertools
+import os
+import traceback
 from functools import partialmethod
+from types import SimpleNamespace
 
 import numpy as np
 
 from ptxlate.runtime.blas.calls import DATA_TYPES, GEMM_TYPES, Gemm, Matrix, Syrk, Trsm
 from ptxlate.runtime.blas.reference import NumpyBlas
+from tests.mock_driver.gpu import gpu
 
 OPERATIONS = {111: "N", 112: "T", 113: "C"}
 TRIANGLES, DIAGONALS, SIDES = {121: "U", 122: "L"}, {131: "N", 132: "U"}, {141: "L", 142: "R"}
@@ -25,19 +33,29 @@ def matrix(address, kind, rows, columns, leading, operation="N", stride=0):
 
 
 class BlasCalls:
+    def __init__(self):
+        self.hip = ctypes.CDLL("libamdhip64.so")
+        self.handles = {}
+        self.numbers = itertools.count(0x1000)
+
     def hipblasCreate(self, call):
-        self.keep(call.handle, {"stream": 0})
+        handle, device = next(self.numbers), ctypes.c_int()
+        assert not self.hip.hipGetDevice(ctypes.byref(device))
+        self.handles[handle] = SimpleNamespace(gpu=gpu(device.value), stream=0)
+        ctypes.c_void_p.from_address(call.handle).value = handle
 
     def hipblasDestroy(self, call):
-        stream = self.objects.pop(call.handle)["stream"]
-        assert not stream or stream in self.objects, "its stream is gone"
-        self.hipDeviceSynchronize()
+        stream = self.handles.pop(call.handle).stream
+        assert not self.hip.hipStreamSynchronize(ctypes.c_void_p(stream)), "its stream is gone"
 
     def hipblasSetStream(self, call):
-        self.find(call.handle)["stream"] = call.streamId
+        self.handles[call.handle].stream = call.streamId
 
     def submit(self, call, work):
-        self.queue(self.find(call.handle)["stream"], lambda: NumpyBlas(self.machine.memory.view).run(work, 0))
+        handle = self.handles[call.handle]
+        assert not self.hip.hipStreamSynchronize(ctypes.c_void_p(handle.stream))
+        with handle.gpu.lock:
+            NumpyBlas(handle.gpu.memory().view).run(work, 0)
 
     def gemm(self, call, tables=False):
         assert call.algo == GEMM_DEFAULT
@@ -70,3 +88,21 @@ class BlasCalls:
     hipblasGemmBatchedEx = partialmethod(gemm, tables=True)
     hipblasSsyrk, hipblasDsyrk = partialmethod(syrk, "f32"), partialmethod(syrk, "f64")
     hipblasStrsm, hipblasDtrsm = partialmethod(trsm, "f32"), partialmethod(trsm, "f64")
+
+
+CALLS = BlasCalls()
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.POINTER(ctypes.c_int64))
+def _serve(function, names, values):
+    call = SimpleNamespace(**{name.strip(): values[i] for i, name in enumerate(names.decode().split(","))})
+    try:
+        getattr(CALLS, function.decode().removesuffix("_v2"))(call)
+    except BaseException:  # ctypes would swallow it, and report success
+        traceback.print_exc()
+        os.abort()
+    return 0
+
+
+_LIBRARY = ctypes.CDLL("libhipblas.so")
+ctypes.c_void_p.in_dll(_LIBRARY, "mock_hipblas").value = ctypes.cast(_serve, ctypes.c_void_p).value

@@ -1,7 +1,14 @@
 // A stand-in for libhipblas.so, with the parameters of the real header. Enumerations are ints.
-#include "forward.h"
+#include <stdint.h>
 
-#define BLAS(...) FORWARD(int, __VA_ARGS__)
+void mock_start(void);
+int (*mock_hipblas)(const char* function, const char* names, const intptr_t* values);  // set by hipblas.py
+
+#define BLAS(name, parameters, ...)                                                \
+    int name parameters {                                                          \
+        mock_start();                                                              \
+        return mock_hipblas(#name, #__VA_ARGS__, (intptr_t[]){0, __VA_ARGS__} + 1); \
+    }
 #ifdef ROCM_6  // which has today's forms under other names
 #define EX(name, ...) BLAS(name##_v2, __VA_ARGS__)
 #else
