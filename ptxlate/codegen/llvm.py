@@ -8,7 +8,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from ptxlate.codegen import workarounds
+from ptxlate.codegen import growth, workarounds
 from ptxlate.codegen.pipeline import CODE_GENERATION_LEVEL, LLVM_OPTIONS, optimise
 from ptxlate.errors import PtxlateError
 from ptxlate.targets import find_target
@@ -56,11 +56,13 @@ def _optimised(ir: str, arch: str) -> Iterator[tuple[llvm.TargetMachine, llvm.Mo
         llvm.set_option("ptxlate", option)
     # A context of its own keeps the code independent of what the process compiled before.
     with llvm.create_context() as context:
-        with _parse(ir, context) as module:
+        with _parse(growth.limit_inlining(workarounds.prepare(ir)), context) as module:
             module.data_layout = str(machine.target_data)
             optimise(module, machine, target)
             text = str(module)
-        with _parse(workarounds.edit(text, target), context) as module:
+        for option in growth.options(text):
+            llvm.set_option("ptxlate", option)
+        with _parse(workarounds.edit(growth.cut_blocks(text), target), context) as module:
             yield machine, module
 
 
