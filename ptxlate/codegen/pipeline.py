@@ -39,6 +39,7 @@ def optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine, target: Target
         with llvm.create_pass_builder(machine, tuning) as builder:
             passes = builder.getModulePassManager()
             passes.add_loop_simplify_pass()  # as the back end will, so that the workarounds see its blocks
+            passes.add_instruction_namer_pass()  # numbered values could not be moved in the text
             passes.run(module, builder)
             # Closing it would free nothing: llvmlite's class inherits the empty `_dispose` first.
             llvm.NewPassManager._dispose(passes)

@@ -13,6 +13,7 @@ NAME = r"%[^\s,()\[\]<>{}]+"
 TYPE = r"(?:<\d+ x \w+>|\w+)"
 VALUE = r"(?:<[^>]*>|splat \([^)]*\)|[^\s,()]+)"
 FLAGS = r"(?:(?:nuw|nsw|exact|disjoint|nneg|samesign|nnan|ninf|nsz|arcp|contract|afn|reassoc|fast) )*"
+OPERANDS = rf"(?P<type>{TYPE}) (?P<x>{VALUE}), (?:{TYPE} )??(?P<y>{VALUE})(?=[,)\n])"
 
 _FUNCTION = re.compile(r"^(define [^@\n]*(@[^(\n]+)\(.*\n)((?:.*\n)*?)(?=\}$)", re.MULTILINE)
 _DEFINITION = re.compile(rf"^  ({NAME}) = (.*)", re.MULTILINE)
@@ -21,6 +22,20 @@ _INCOMING = re.compile(rf", ({NAME}) \]")
 _WIDTHS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 # An empty `asm` that returns its operand, in a scalar or a vector register.
 _OPAQUE = 'call {type} asm "", "={file},0"({type} {value}) nounwind willreturn memory(none)'
+
+
+def line(pattern: str) -> re.Pattern[str]:
+    """The pattern at the start of an instruction."""
+    return re.compile(rf"^  {pattern}", re.MULTILINE)
+
+
+def replaced(match: re.Match[str], **groups: str) -> str:
+    """The matched text with other text for these groups, which are given in their order."""
+    text, at = "", match.start()
+    for group, replacement in groups.items():
+        text += match.string[at : match.start(group)] + replacement
+        at = match.end(group)
+    return text + match.string[at : match.end()]
 
 
 @dataclass
@@ -61,9 +76,9 @@ class Function:
         """Replace each match, which starts a line. What `replacement` emits goes above it."""
 
         def replace(match: re.Match[str]) -> str:
-            line = replacement(match)
+            text = replacement(match)
             before, self._before = self._before, []
-            return "".join(before) + line
+            return "".join(before) + text
 
         self.body = pattern.sub(replace, self.body)
 
@@ -128,9 +143,6 @@ def width(type: str) -> int:
 def edit_functions(module: str, edit: Callable[[Function], None]) -> str:
     def edited(match: re.Match[str]) -> str:
         header, name, body = match.groups()
-        if body.startswith(" "):  # an entry block without a name has the number after the arguments'
-            unnamed = re.findall(r" %\d+[,)]", header)
-            body = f"{len(unnamed)}:\n{body}"
         function = Function(name, " amdgpu_kernel " in header, body)
         edit(function)
         return header + str(function)

@@ -20,7 +20,7 @@ _THEMES = [
     "sum sum product and or xor shift field extreme resize",
     "or or and shift shift bytes field resize pack",
     "sum product wide carry divide resize compare select unary count and shift extreme field logic",
-    "float_sum float_product float_sign float_extreme float_resize float_round compare select packed pack bits",
+    "float_sum float_product float_sign float_extreme float_resize float_round compare select packed bits",
     "to_float to_integer float_sum float_product float_divide float_resize float_sign bits field and xor or",
     "shuffle shuffle sum product and or xor shift field extreme resize compare select float_sum to_float",
     " ".join(dict.fromkeys(operation.family.replace(" ", "_") for operation in OPERATIONS)),

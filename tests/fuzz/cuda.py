@@ -56,7 +56,7 @@ class Code:
 
 
 _SIMPLEST = {"statement": "", "U": "a", "L": "r.wide", "float": "r.real"}
-# The forms of an expression, in which a letter after `@` gives the kind of the part. None has undefined behaviour.
+# A letter after `@` gives the kind of the part. No form has undefined behaviour.
 _FORMS = {
     "U": [
         *(f"(@U {operator} @U)" for operator in "++--**&|^"),
@@ -153,7 +153,8 @@ class _Generator:
         for number in range(self.random.randint(1, 3)):
             self.functions = number
             text = (
-                f"DEVICE {self.random.choice(('', 'APART'))} Record f{number}(Record r, Record* p, U a, U b, U u, const U* in) {{\n"
+                f"DEVICE {self.random.choice(('', 'APART'))} Record f{number}"
+                "(Record r, Record* p, U a, U b, U u, const U* in) {\n"
                 "U c = a ^ b;\n@end: r.list[2] += a + 3 * b + 5 * c; return r;\n}\n"
             )
             parts.append(Code("function", text, (self.statements(2, False, 3),)))
@@ -188,7 +189,8 @@ def source(programs):
 {program}}}
 KERNEL(k{number})
 U t = THREAD, x = in[t], y = in[t + 64];
-Record r = {{{{(unsigned char)y, (short)x, x ^ y}}, (L)x << 32 | y, (float)(short)y, x & 31, -3, {{x, y, t, 1}}}};
+Record r = {{{{(unsigned char)y, (short)x, x ^ y}}, (L)x << 32 | y, (float)(short)y,
+  x & 31, -3, {{x, y, t, 1}}}};
 Record other = r;
 r = n{number}::f{len(program.parts) - 1}(r, &other, x, y, in[128], in);
 out[{number * _THREADS} + t] = digest(r) * 3 + digest(other);

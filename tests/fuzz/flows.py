@@ -247,8 +247,8 @@ def source(graphs):
     """The grid's y chooses the graph."""
     registers = "".join(f".reg .{type} %{type}_<6>, %c{type}_<4>; " for type in ("b16", "b32", "b64", "pred"))
     parts = [
-        f"setp.ne.u32 %p, %y, {number}; @%p bra NEXT{number};\n{{\n{registers}\n{show(graph)}\n}}\nNEXT{number}:"
-        for number, graph in enumerate(graphs)
+        f"setp.ne.u32 %p, %y, {n}; @%p bra NEXT{n};\n{{\n{registers}\n{show(graph)}\n}}\nNEXT{n}:"
+        for n, graph in enumerate(graphs)
     ]
     body = "\n".join(parts)
     return f"""{HEADER}

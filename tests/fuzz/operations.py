@@ -310,5 +310,5 @@ _packed_operations()
 _other_operations()
 
 
-def named(start):
-    return next(operation for operation in OPERATIONS if operation.text.startswith(start))
+def named(start, result=None):
+    return next(x for x in OPERATIONS if x.text.startswith(start) and result in (None, x.result))

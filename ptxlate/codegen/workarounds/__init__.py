@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from ptxlate import debug
 from ptxlate.codegen.text import Function, edit_functions
-from ptxlate.codegen.workarounds import arithmetic, flow, memory
+from ptxlate.codegen.workarounds import arithmetic, floats, flow, memory
 from ptxlate.targets import Target
 
 
@@ -24,6 +24,7 @@ class Workaround:
     edit: Callable[[Function, Target], None] | None = None
     feature: Callable[[Target], str | None] = lambda _: None  # one that LLVM is told that the GPU lacks
     option: str | None = None  # one that is true by default, to make false
+    prepare: Callable[[str], str] | None = None  # an edit before the optimiser
 
 
 WORKAROUNDS = (
@@ -59,18 +60,37 @@ WORKAROUNDS = (
         "A 16-bit shift becomes a selection that extends to 32 bits, and two selections are combined wrongly",
         option="amdgpu-sdwa-peephole",
     ),
-    Workaround("zero-minus", (), "0 - x is taken for -x, also where x is zero", arithmetic.hide_added_zeros),
+    Workaround("zero-minus", (), "0 - x is taken for -x, also where x is zero", floats.hide_added_zeros),
     Workaround(
         "unequal-select",
         (213029,),
         "x <> K ? y : K gives x for K, also where x is a NaN",
-        arithmetic.hide_compared_constants,
+        floats.hide_compared_constants,
     ),
     Workaround(
         "round-trip",
         (),
-        "A float converted to an integer and back is only truncated, as if it could be no NaN and not too large",
-        arithmetic.hide_saturated_integers,
+        "A float converted to an integer and back is only truncated, even if it is a NaN or too large",
+        floats.hide_saturated_integers,
+    ),
+    Workaround(
+        "half-overflow",
+        (),
+        "An integer of at most 11 significant bits is taken to be exact in f16, even if it is too large",
+        floats.remove_fences,
+        prepare=floats.fence_conversions,
+    ),
+    Workaround(
+        "signalling-nans",
+        (),
+        "A signalling NaN is not made quiet for v_min3 and its kin, or if its bits were a wider float's",
+        floats.quiet_signalling_nans,
+    ),
+    Workaround(
+        "wide-equality",
+        (),
+        "LLVM aborts on a select by a comparison with a constant of more than 64 bits",
+        arithmetic.hide_wide_constants,
     ),
     Workaround(
         "dpp-combine",
@@ -131,6 +151,13 @@ def options() -> list[str]:
 
 def features(target: Target) -> str:
     return ",".join(f"-{feature}" for workaround in _active() if (feature := workaround.feature(target)))
+
+
+def prepare(module: str) -> str:
+    """The text of a module, made safe for the optimiser."""
+    for workaround in _active():
+        module = workaround.prepare(module) if workaround.prepare else module
+    return module
 
 
 def edit(module: str, target: Target) -> str:

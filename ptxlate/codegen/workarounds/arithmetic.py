@@ -1,28 +1,13 @@
-"""Keeps the back end from folds that change a result."""
+"""Keeps the back end from folds that change an integer result, or the lane that it comes from."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 
-from ptxlate.codegen.text import FLAGS, NAME, TYPE, VALUE, Function, width
+from ptxlate.codegen.text import FLAGS, NAME, OPERANDS, TYPE, VALUE, Function, line, replaced, width
 from ptxlate.targets import Target
 
-
-def _line(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"^  {pattern}", re.MULTILINE)
-
-
-def _with(match: re.Match[str], **groups: str) -> str:
-    """The matched text with other text for these groups, which are given in their order."""
-    text, at = "", match.start()
-    for group, replacement in groups.items():
-        text += match.string[at : match.start(group)] + replacement
-        at = match.end(group)
-    return text + match.string[at : match.end()]
-
-
-_OPERANDS = rf"(?P<type>{TYPE}) (?P<x>{VALUE}), (?:{TYPE} )??(?P<y>{VALUE})(?=[,)\n])"
 _UNSIGNED_DOT = re.compile(r"@llvm\.amdgcn\.udot4\((i32 [^,]+), ")
 
 
@@ -37,7 +22,7 @@ def use_mixed_dot(function: Function, target: Target) -> None:
 
 
 _EXACT_BITS = 22
-_DIVISION = _line(rf"{NAME} = (?P<sign>[su])(?:div|rem) {FLAGS}{_OPERANDS}")
+_DIVISION = line(rf"{NAME} = (?P<sign>[su])(?:div|rem) {FLAGS}{OPERANDS}")
 _LIMITED = re.compile(
     rf"and i\d+ {NAME}, (?P<mask>\d+)|zext {FLAGS}i(?P<bits>\d+) |.* range\(i\d+ \d+, (?P<end>\d+)\) "
 )
@@ -54,18 +39,18 @@ def hide_divisors(function: Function, target: Target) -> None:
         type, dividend, divisor = match.group("type", "x", "y")
         if divisor[0] != "%" or width(type) <= _EXACT_BITS or _is_small(function, dividend):
             return match[0]
-        return _with(match, y=function.hide(type, divisor, match["sign"] == "s"))
+        return replaced(match, y=function.hide(type, divisor, match["sign"] == "s"))
 
     if "div " in function.body or "rem " in function.body:
         function.rewrite(_DIVISION, hide)
 
 
-_MOVES_BYTES = _line(
+_MOVES_BYTES = line(
     rf"(?P<name>{NAME}) = (?P<opcode>ashr|sdiv|lshr|shl|and|sext|zext|trunc) {FLAGS}"
     rf"(?:<\d+ x )?i(?P<bits>\d+)>? (?P<x>{NAME})(?:, (?:splat \(i\d+ )?(?P<y>-?\d+)| to (?P<to>{TYPE}))?"
 )
-_JOINS_BYTES = _line(
-    rf"{NAME} = (?:(?P<opcode>or|add|xor) {FLAGS}|.*@llvm\.(?:fsh[lr]|amdgcn\.perm)[\w.]*\(){_OPERANDS}"
+_JOINS_BYTES = line(
+    rf"{NAME} = (?:(?P<opcode>or|add|xor) {FLAGS}|.*@llvm\.(?:fsh[lr]|amdgcn\.perm)[\w.]*\(){OPERANDS}"
 )
 
 
@@ -109,62 +94,25 @@ def hide_sign_bytes(function: Function, target: Target) -> None:
         if match["opcode"] in ("add", "xor") and not all(map(has_zero_byte, operands.values())):
             return match[0]
         hidden = {side: function.hide(match["type"], x) for side, x in operands.items() if x in copies}
-        return _with(match, **hidden)
+        return replaced(match, **hidden)
 
     function.rewrite(_JOINS_BYTES, hide)
 
 
-_SUM = _line(rf"{NAME} = (?P<opcode>fadd|fsub) {FLAGS}{_OPERANDS}")
-_HAS_ZERO = re.compile(r"zeroinitializer|(?<![-\d%.])(?:0\.000000e\+00|0x[HR]0000)")
+_WIDE_EQUALITY = line(rf"{NAME} = icmp {FLAGS}(?:eq|ne) (?P<type>i128) {NAME}, (?P<y>-?\d{{19,}})")
 
 
-def hide_added_zeros(function: Function, target: Target) -> None:
-    """The back end makes 0 - x of -x + 0 too."""
-
-    def hide(match: re.Match[str]) -> str:
-        side = "x" if match["opcode"] == "fsub" else "y"
-        if match[side][0] == "%" or not _HAS_ZERO.search(match[side]):
-            return match[0]
-        return _with(match, **{side: function.hide(match["type"], match[side])})
-
-    function.rewrite(_SUM, hide)
+def hide_wide_constants(function: Function, target: Target) -> None:
+    if " i128 " in function.body:
+        function.rewrite(_WIDE_EQUALITY, lambda match: replaced(match, y=function.hide("i128", match["y"])))
 
 
-_UNEQUAL = _line(rf"{NAME} = fcmp {FLAGS}(?:one|ueq) {_OPERANDS}")
-
-
-def hide_compared_constants(function: Function, target: Target) -> None:
-    def hide(match: re.Match[str]) -> str:
-        constant = match["y"]
-        if constant[0] == "%" or re.search(r"0x7FF0{13}|0xH7C00|0\.000000e\+00", constant):  # never folded
-            return match[0]
-        return _with(match, y=function.hide(match["type"], constant))
-
-    if "fcmp" in function.body:
-        function.rewrite(_UNEQUAL, hide)
-
-
-_TO_INTEGER = _line(rf"{NAME} = (?P<cast>fpto[su]i {TYPE} (?P<x>{NAME}) to i32)")
-
-
-def hide_saturated_integers(function: Function, target: Target) -> None:
-    """The lowering hides the source of a conversion that relies on the hardware to saturate."""
-
-    def hide(match: re.Match[str]) -> str:
-        if ' asm "' not in function.definitions.get(match["x"], ""):
-            return match[0]
-        return _with(match, cast=function.copy_of("i32", function.emit(match["cast"])))
-
-    if "fpto" in function.body and "itofp" in function.body:
-        function.rewrite(_TO_INTEGER, hide)
-
-
-_DPP = _line(
+_DPP = line(
     rf"(?P<name>{NAME}) = (?P<call>.*@llvm\.amdgcn\.update\.dpp\.\w+\((?P<type>{TYPE}) (?P<old>{VALUE}), "
     rf"{TYPE} (?P<source>{VALUE}), .*)"
 )
 _BITCAST = re.compile(rf"bitcast (?:i32|float) ({NAME}) to (?:i32|float)$")
-_COMMUTES = _line(
+_COMMUTES = line(
     rf"{NAME} = (?:fadd {FLAGS}|.*@llvm\.(?:max|min)(?:imum)?num\.f32\()float ({NAME}), (?:float )?({NAME})"
 )
 
@@ -189,6 +137,6 @@ def keep_dpp_moves(function: Function, target: Target) -> None:
     def keep(match: re.Match[str]) -> str:
         if (match["name"], origin(match["source"])) in steps:
             return match[0]
-        return _with(match, call=function.copy_of(match["type"], function.emit(match["call"])))
+        return replaced(match, call=function.copy_of(match["type"], function.emit(match["call"])))
 
     function.rewrite(_DPP, keep)

@@ -28,6 +28,7 @@ _WRITES = re.compile(
     r"|.*call .*@(?!llvm\.(?!mem)))",
     re.MULTILINE,
 )
+_INVARIANT = re.compile(r"(= load (?!.*addrspace\(4\) ).*), !invariant\.load !\d+")
 _CLOBBER = '  call void asm sideeffect "", "~{memory}"()'
 # s_waitcnt's operand on CDNA, to wait for shared memory alone.
 _CDNA_SHARED_ONLY = 0xC07F
@@ -70,6 +71,12 @@ def clobber_after_acquires(function: Function, target: Target) -> None:
         stale = match["order"] != "release" and (publishes or match["scope"] not in (_WAVE, _BLOCK))
         return f"{match[0]}\n{_CLOBBER}" if stale else match[0]
 
+    if any(
+        m["order"] != "release" and m["scope"] not in (_WAVE, _BLOCK)
+        for m in _ORDERED.finditer(function.body)
+    ):
+        # ld.global.nc could stay scalar, but then machine code could not show that the others are right.
+        function.body = _INVARIANT.sub(r"\1", function.body)
     function.rewrite(_ORDERED, clobber)
 
 
