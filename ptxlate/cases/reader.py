@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
@@ -61,7 +62,13 @@ def read_case(path: Path) -> Case:
 
 
 def _table(path: Path) -> Table:
-    return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    text = path.read_text(encoding="utf-8-sig")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:  # the line is quoted so that what cannot be seen shows
+        place = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(place[1]) - 1][:100]) if place else ""
+        raise ValueError(f"this is not TOML: {error}{line}") from None
 
 
 def _toml_files(root: Path) -> Iterator[Path]:
@@ -86,7 +93,11 @@ def _with_suffix(stem: Path, suffix: str) -> Path:
 
 
 def _case(path: Path, table: Table) -> Case:
-    if table.get("version") != VERSION:
+    if "version" not in table:
+        raise PtxlateError(
+            f"a case starts with `version = {VERSION}`, and this " + ("has none" if table else "is empty")
+        )
+    if table["version"] != VERSION:
         raise PtxlateError(
             f"this ptxlate reads cases with `version = {VERSION}`, not {table.get('version')!r}"
         )
@@ -142,7 +153,9 @@ def _plain_argument(table: Table, folder: Path) -> Argument:
 
 def _buffer(table: Table, folder: Path) -> BufferArgument:
     _only(table, _BUFFER_KEYS)
-    element = find_element(table.get("type"))
+    if "type" not in table:
+        raise PtxlateError("it needs a `value`, or for a buffer a `type`")
+    element = find_element(table["type"])
     initial, expected = (_contents(table, key, element, folder) for key in ("values", "expect"))
     counts = {len(bits) for bits in (initial, expected) if bits is not None}
     counts |= {_get(table, "count", int, 0)} if "count" in table else set()

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -15,7 +15,7 @@ from ptxlate.compiler.kernels import INFO
 from ptxlate.compiler.program import Program
 from ptxlate.errors import PtxlateError, SourceError
 from ptxlate.interface import KernelInfo, Options
-from ptxlate.ptx.names import demangle, selected
+from ptxlate.ptx.names import demangle, matching, unknown
 from ptxlate.quantities import counted, some_of
 from ptxlate.readiness.binaries import Host
 from ptxlate.readiness.packages import is_package
@@ -54,10 +54,10 @@ def command(as_json: bool, **given: Any) -> None:
         raise PtxlateError(
             f"{origin} has no CUDA device code and calls no CUDA library, so there is nothing to check"
         )
-    chosen = _chosen(found.parts, request.patterns, origin)
+    chosen = _choose(found.parts, request.patterns, origin)
     reports, fails = [], False
     for options in request.targets:
-        findings = [_examine(request, options, *choice) for choice in chosen]
+        findings = [_examine(request, options, choice) for choice in chosen]
         verdict, arch = judge(found, findings, all_needed=not packages), options.target.name
         fails |= any(one.failed or one.part.lacks_all_ptx for one in findings)
         fails |= bool(packages) and verdict.answer is Answer.NO
@@ -72,38 +72,38 @@ def command(as_json: bool, **given: Any) -> None:
         raise SystemExit(1)
 
 
-_Choice = tuple[Part, Program | None, list[str], list[str]]  # with its kernels that have PTX, and the others
+class _Choice(NamedTuple):
+    part: Part
+    program: Program | None
+    symbols: list[str]
+    without_ptx: list[str]
 
 
-def _chosen(parts: Sequence[Part], patterns: Sequence[str], origin: str) -> list[_Choice]:
-    everything: list[_Choice] = []
+def _choose(parts: Sequence[Part], patterns: Sequence[str], origin: str) -> list[_Choice]:
+    """A pattern must match in some part. Matching spares the reading of all a library's modules."""
+    choices, matched = [], set()
     for part in parts:
-        program = part.program()
-        names = program.kernel_names if program else ()
-        bare = dict.fromkeys(part.machine_code).keys() - names
-        everything.append((part, program, list(names), sorted(bare)))
-    if not patterns:
-        for part, program, *kernels in everything:
-            if program and len(parts) == 1 and not (any(kernels) or part.hosts):
-                raise PtxlateError(f"{origin} has no kernels")
-        return everything
-    known = dict.fromkeys(name for _, _, names, bare in everything for name in (*names, *bare))
-    wanted = set(selected(known, patterns, origin))
-    return [
-        (part, program, [name for name in names if name in wanted], [name for name in bare if name in wanted])
-        for part, program, names, bare in everything
-        if not wanted.isdisjoint([*names, *bare])
-    ]
+        program, bare = part.program(), set(part.machine_code)
+        if program and bare:
+            bare -= set(program.kernel_names)
+        here = {pattern for pattern in patterns if program and program.has_kernel(pattern)}
+        symbols = program.select(here if patterns else None) if program else []
+        if patterns:
+            found = {pattern: matching(bare, pattern) for pattern in patterns}
+            bare = {name for names in found.values() for name in names}
+            matched |= here | {pattern for pattern, names in found.items() if names}
+        if symbols or bare or not patterns:
+            choices.append(_Choice(part, program, symbols, sorted(bare)))
+    if missing := [pattern for pattern in patterns if pattern not in matched]:
+        names = [name for choice in _choose(parts, (), origin) for name in choice.symbols]
+        raise unknown("kernel", names, missing[0], origin)
+    if len(choices) == 1 and program and not (choices[0].symbols or choices[0].without_ptx or part.hosts):
+        raise PtxlateError(f"{origin} has no kernels")
+    return choices
 
 
-def _examine(
-    request: Request,
-    options: Options,
-    part: Part,
-    program: Program | None,
-    symbols: list[str],
-    bare: list[str],
-) -> Findings:
+def _examine(request: Request, options: Options, choice: _Choice) -> Findings:
+    part, program, symbols, bare = choice
     kernels: dict[str, KernelInfo | PtxlateError] = {}
     if program and symbols:
         outcome = request.make(INFO, program, symbols, options, keep_going=True)

@@ -65,6 +65,7 @@ class Module:
 @lru_cache(maxsize=3)  # a library's text may be gigabytes, and work moves through it a module at a time
 def _recent_text(read: Callable[[], bytes]) -> bytes:
     text = read().removeprefix(codecs.BOM_UTF8)
+    text = text if b"\n" in text else text.replace(b"\r", b"\n")  # or one comment would hide all the rest
     # As a C string it ends in NUL, after which an editor or `echo` may have put a line's end.
     end = text.find(b"\0", len(text.rstrip(b"\0 \t\r\n")))
     return text if end < 0 else text[:end]

@@ -68,6 +68,9 @@ class LinkedModules:
         ordered = (s for name in self._kernel_homes if name in names for s in self._kernels_named(name))
         return [symbol for symbol in ordered if symbol in chosen]
 
+    def has_kernel(self, pattern: str) -> bool:
+        return bool(self._matches(pattern))
+
     def find_kernel(self, name: str) -> str:
         """The symbol of the one kernel that has this mangled or demangled name."""
         found = self._matching(name)
@@ -101,12 +104,14 @@ class LinkedModules:
         return self._kernels_named(symbol.partition(".")[0])[symbol]
 
     def _matching(self, pattern: str) -> list[str]:
-        if pattern in (copies := self._kernels_named(pattern.partition(".")[0])):
-            return [pattern] if "." in pattern else list(copies)
-        found = [s for name in matching(self._kernel_homes, pattern) for s in self._kernels_named(name)]
-        if not found:
+        if not (found := self._matches(pattern)):
             raise unknown("kernel", self._kernel_homes, pattern, self.origin)
         return found
+
+    def _matches(self, pattern: str) -> list[str]:
+        if pattern in (copies := self._kernels_named(pattern.partition(".")[0])):
+            return [pattern] if "." in pattern else list(copies)
+        return [s for name in matching(self._kernel_homes, pattern) for s in self._kernels_named(name)]
 
     def _kernels_named(self, name: str) -> dict[str, _Place]:
         """The different kernels of one name, by symbol. Those of a damaged module fail when used."""

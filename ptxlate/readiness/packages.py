@@ -21,6 +21,7 @@ from ptxlate.limits import MAX_PROGRAM_BYTES
 from ptxlate.readiness.binaries import Host, library_stem
 
 _TORCH = re.compile(r"torch(?![\w.-])(?!.*\bextra\s*==)", re.IGNORECASE)
+_SCRATCH = {".git", "CMakeFiles"}  # CMake keeps its trials of the compiler there
 _SYSTEM_FOLDERS = ("/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
 
 
@@ -98,7 +99,9 @@ def _start_of(path: Path) -> bytes:
 
 
 def _files_below(root: Path) -> Iterator[Path]:
-    return (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(set(folders) - _SCRATCH)
+        yield from (Path(folder, name) for name in names)
 
 
 def _unpack(wheel: Path, folder: Path) -> None:
@@ -115,7 +118,8 @@ def _installed(name: str) -> list[Path]:
     """The files of a distribution, or of a package by the name under which it is imported."""
     if not re.fullmatch(r"\w[\w.-]*", name):
         return []
-    files = [Path(str(f.locate())) for d in metadata.distributions(name=name) for f in d.files or ()]
+    listed = (file for distribution in metadata.distributions(name=name) for file in distribution.files or ())
+    files = [Path(str(file.locate())) for file in listed if _SCRATCH.isdisjoint(file.parts)]
     spec = find_spec(name) if name.isidentifier() and name != "__main__" else None
     folders = spec.submodule_search_locations if spec else None
     return list(

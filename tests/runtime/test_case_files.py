@@ -71,6 +71,23 @@ def test_a_case_that_is_not_utf_8():
     assert "k.toml:2: this is not UTF-8" in command("test", status=1).stdout
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            CASE.replace("= 2", "=\xa02"),
+            r"this is not TOML: Invalid value (at line 2, column 8): 'block =\xa02'",
+        ),
+        (CASE.replace("value = 3", ""), "argument 1: it needs a `value`"),
+        ("", "and this is empty"),
+    ],
+    ids=["space", "key", "empty"],
+)
+def test_a_broken_case_names_the_cause(text, cause):
+    write_case(text)
+    assert cause in command("test", status=1).stdout
+
+
 def test_variables_and_structs_run_record_and_replay():
     Path("s.ptx").write_text(STRUCTS)
     assert command("run", *LAUNCH, *SETTINGS).stdout.splitlines() == [

@@ -123,6 +123,7 @@ def test_a_package_in_every_form(check, monkeypatch, name, requires, verdict):
         "pkg/cpu.so": host_object({}),
         "pkg/libcudnn.so.9": library(BAD),
         "pkg/x.py": b"",
+        "pkg/CMakeFiles/trial.o": library(BAD),
     }
     write_package("site", files, requires)
     Path("site/pkg/alias.so").symlink_to("k.so")
@@ -139,6 +140,17 @@ def test_a_package_s_files_are_judged_one_by_one(check):
     assert report["verdict"] == "may run"
     assert any("site/c.so: corrupt or truncated" in reason for reason in report["reasons"])
     assert check("site", "-k", "good", status=0)["verdict"] == "will run"
+
+
+def test_a_pattern_must_match_somewhere(check, command):
+    write_package("site", {"a.so": library(GOOD), "b.so": host_object({".nv_fatbin": BARE})})
+    assert check("site", "-k", "g*", "-k", "sass*", status=1)["counts"]["total"] == 2
+    assert (
+        "no kernel 'x' in site"
+        in command("check", "site", "-k", "good", "-k", "x", "--arch", "gfx1100").stderr
+    )
+    Path("m.ptx").write_text(module())
+    assert "m.ptx has no kernels" in command("check", "m.ptx", "--arch", "gfx1100").stderr
 
 
 def test_packages_without_compiled_cuda_code(check, command):

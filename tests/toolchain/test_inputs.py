@@ -36,6 +36,10 @@ def test_ptx_may_end_as_a_c_string(ending):
     assert result_of(TEXT + ending) == 5
 
 
+def test_lines_may_end_in_a_carriage_return_alone():
+    assert result_of(TEXT.replace(".visible", "// a comment\n.visible").replace("\n", "\r")) == 5
+
+
 def test_text_after_a_nul_is_not_dropped():
     with pytest.raises(ptxlate.SourceError, match="syntax error"):
         ptxlate.compile(TEXT + "\0" + kernel("late"), "gfx1100")
