@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ OPERANDS = rf"(?P<type>{TYPE}) (?P<x>{VALUE}), (?:{TYPE} )??(?P<y>{VALUE})(?=[,)
 
 _FUNCTION = re.compile(r"^(define [^@\n]*(@[^(\n]+)\(.*\n)((?:.*\n)*?)(?=\}$)", re.MULTILINE)
 _DEFINITION = re.compile(rf"^  ({NAME}) = (.*)", re.MULTILINE)
+_LOCATED = re.compile(r"^(  .*), !dbg (!\d+)(.*)", re.MULTILINE)
 _TARGET = re.compile(rf"label ({NAME})")
 _INCOMING = re.compile(rf", ({NAME}) \]")
 _WIDTHS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
@@ -143,8 +145,15 @@ def width(type: str) -> int:
 def edit_functions(module: str, edit: Callable[[Function], None]) -> str:
     def edited(match: re.Match[str]) -> str:
         header, name, body = match.groups()
-        function = Function(name, " amdgpu_kernel " in header, body)
+        # Edits see no debug locations, so the code is the same with them. Unchanged lines keep theirs.
+        located: defaultdict[str, deque[str]] = defaultdict(deque)
+        for found in _LOCATED.finditer(body) if "!dbg" in header else ():
+            located[found[1] + found[3]].append(found[0])
+        function = Function(
+            name, " amdgpu_kernel " in header, _LOCATED.sub(r"\1\3", body) if located else body
+        )
         edit(function)
-        return header + str(function)
+        lines = str(function).split("\n")
+        return header + "\n".join(located[text].popleft() if located.get(text) else text for text in lines)
 
     return _FUNCTION.sub(edited, module)

@@ -18,6 +18,7 @@ _STORED = [type for type in DTYPES if type != "pred"]
 # A chain keeps to one of these sets of families, since a fold needs several operations of a kind.
 _THEMES = [
     "sum sum product and or xor shift field extreme resize",
+    "wide wide sum sum product resize shift divide",
     "or or and shift shift bytes field resize pack",
     "sum product wide carry divide resize compare select unary count and shift extreme field logic",
     "float_sum float_product float_sign float_extreme float_resize float_round compare select packed bits",
@@ -77,6 +78,7 @@ class _Generator:
         self.families = random.choice(_THEMES).split()
         self.uniformity = random.choice((0, 0, 0, 0.3, 1))
         self.narrowness = random.choice((0, 0.3, 0.9))
+        self.bytewise = random.choice((0, 0.8))
         self.made = []
 
     def input(self, type):
@@ -84,7 +86,7 @@ class _Generator:
 
     def field(self):
         operation = self.random.choice(_taking("field", "b32")[0])
-        if self.random.random() < 0.6:
+        if self.random.random() < self.bytewise:
             operation = named(f"bfe.{self.random.choice('uus')}32 $0, $1, {8 * self.random.randrange(4)}, 8")
         return Step(operation, (self.input("b32"),))
 
@@ -92,8 +94,11 @@ class _Generator:
         if type == "pred":
             kind = self.random.choice(("b32", "f32"))
             return self.step(self.random.choice(_taking("compare", kind)[0]), self.operand(kind))
-        if type != "b32" or self.random.random() >= self.narrowness:
+        if type in FLOATS or self.random.random() >= self.narrowness:
             return self.input(type)
+        if type != "b32":
+            sign = self.random.choice("us")
+            return Step(named(f"cvt.{sign}{WIDTHS[type]}.{sign}32"), (self.field(),))
         return (
             Step(named("mul.lo.u32"), (self.field(), self.field()))
             if self.random.randrange(2)

@@ -183,7 +183,20 @@ def _word_operations(sign):
     def at(x, start, bits):
         return _field(sign, x, start, bits)
 
-    fields = [(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (8, 16), (0, 24), (8, 24), (4, 4), (3, 23)]
+    fields = [
+        (0, 8),
+        (8, 8),
+        (16, 8),
+        (24, 8),
+        (0, 16),
+        (16, 16),
+        (8, 16),
+        (0, 24),
+        (0, 24),
+        (8, 24),
+        (4, 4),
+        (3, 23),
+    ]
     for start, bits in fields:
         text = f"bfe.{sign}32 $0, $1, {start}, {bits};"
         _add("field", text, "b32 b32", lambda x, field=(start, bits): at(x, *field))

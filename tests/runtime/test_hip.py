@@ -95,9 +95,11 @@ def test_doctor(each_gpu):
 def test_a_c_program_loads_a_code_object(mock, each_gpu, tmp_path):
     program, code = tmp_path / "load_hsaco", tmp_path / "k.hsaco"
     code.write_bytes(ptxlate.compile(FOLDER / "scale.ptx", arch=each_gpu["MOCK_GPUS"]).data)
-    flags = "-D__HIP_PLATFORM_AMD__", f"-I{mock.rocm}/include", f"-L{mock.rocm}/lib", "-lamdhip64"
+    bundle, arches = tmp_path / "all.hsaco", ("--arch=gfx1100", "--arch=gfx1201", "--arch=gfx942")
+    run(os.environ, *PTXLATE, "compile", FOLDER / "scale.ptx", *arches, "-o", bundle)
+    flags = f"-I{mock_driver.HERE}", f"-L{mock.rocm}/lib", "-lamdhip64"
     run(os.environ, "gcc", FOLDER / "load_hsaco.c", *flags, "-o", program)
-    assert run(each_gpu, program, code) == "64 of 64 values are right\n"
+    assert run(each_gpu, program, code) == run(each_gpu, program, bundle) == "64 of 64 values are right\n"
 
 
 def test_the_second_gpu_is_used_without_becoming_the_current_one(mock):

@@ -49,6 +49,12 @@ WORKAROUNDS = (
         arithmetic.hide_divisors,
     ),
     Workaround(
+        "wide-mul24",
+        (198729,),
+        "A 64-bit product of 24-bit numbers loses its masks when it is folded with a sum into v_mad_u64_u32",
+        option="amdgpu-codegenprepare-mul24",
+    ),
+    Workaround(
         "sign-bytes",
         (198708,),
         "The bytes that an arithmetic shift fills with the sign are taken for zeros or data, to make v_perm",
@@ -85,6 +91,12 @@ WORKAROUNDS = (
         (),
         "A signalling NaN is not made quiet for v_min3 and its kin, or if its bits were a wider float's",
         floats.quiet_signalling_nans,
+    ),
+    Workaround(
+        "float-atomics",
+        (223608,),
+        "A wave's atomic additions to one float are added up first, which rounds unlike any order of them",
+        floats.part_atomic_sums,
     ),
     Workaround(
         "wide-equality",

@@ -52,13 +52,13 @@ def hide_saturated_integers(function: Function, target: Target) -> None:
         function.rewrite(_TO_INTEGER, hide)
 
 
-_FROM_INTEGER = line(rf"(?P<name>{NAME}) = (?P<cast>[su]itofp i(?:32|64) {NAME} to (?P<type>half|float))$")
+_FROM_INTEGER = line(rf"(?P<name>{NAME}) = (?P<cast>[su]itofp i(?:32|64) {NAME} to (?P<type>half|double))$")
 _FENCED = line(rf"{NAME} = (?P<call>.*@llvm\.arithmetic\.fence\.\w+\((?P<type>{TYPE}) (?P<x>[^()]*)\).*)")
 
 
 def fence_conversions(module: str) -> str:
-    """Before the optimiser, which also joins a conversion to f32 with one from there to f16."""
-    if " to half" not in module and " x half>" not in module:
+    """Before the optimiser, which also joins a conversion to f64 with one from there to f16."""
+    if " to half" not in module:
         return module
     fence = r"call \g<type> @llvm.arithmetic.fence(\g<type> \g<name>-raw)"
     return _FROM_INTEGER.sub(rf"  \g<name>-raw = \g<cast>\n  \g<name> = {fence}", module)
@@ -68,6 +68,21 @@ def remove_fences(function: Function, target: Target) -> None:
     """The back end has no such fold, and cannot compile every fence."""
     if "@llvm.arithmetic.fence" in function.body:
         function.rewrite(_FENCED, lambda m: replaced(m, call=f"bitcast {m['type']} {m['x']} to {m['type']}"))
+
+
+_ATOMIC_SUM = line(
+    rf"{NAME} = atomicrmw fadd (?P<type>ptr(?: addrspace\(\d\))?) (?P<address>.*), (?:float|double) "
+)
+
+
+def part_atomic_sums(function: Function, target: Target) -> None:
+    """LLVM adds up a wave's terms first if it knows that their address is uniform."""
+
+    def part(match: re.Match[str]) -> str:
+        return replaced(match, address=function.emit(function.copy_of(match["type"], match["address"])))
+
+    if "atomicrmw fadd" in function.body:
+        function.rewrite(_ATOMIC_SUM, part)
 
 
 _EXTREME = line(rf"(?P<name>{NAME}) = .*@llvm\.(?:min|max)imumnum\.\w+\({OPERANDS}")

@@ -1,0 +1,243 @@
+"""Each of LLVM's faults: absent with its workaround, and there without it. One that has gone can be dropped.
+
+The verifier's tests have more of the faults that only hardware would show.
+"""
+
+import re
+
+import pytest
+
+import ptxlate
+from ptxlate.codegen import workarounds
+from ptxlate.verifier import verify
+from tests.fuzz import batch, chains, flows
+from tests.fuzz.chains import Constant, Input, Step
+from tests.fuzz.flows import Block, Statement
+from tests.fuzz.operations import named, register_type
+from tests.lower.kernels import GPUS, module, run
+
+RDNA, CDNA = ["gfx1100", "gfx1201"], ["gfx942"]
+X, Y, Z = (Input("b32", column, False) for column in range(3))
+WIDE = Input("b64", 0, False)
+F, G = (Input("f32", column, False) for column in range(2))
+
+
+def do(text, *operands, result=None):
+    operation = named(text, result)
+    types = map(register_type, operation.operands)
+    return Step(
+        operation,
+        tuple(Constant(t, x) if isinstance(x, int) else x for t, x in zip(types, operands, strict=True)),
+    )
+
+
+def product(start, x=X, y=Y):
+    return do("mul.lo.u32", *(do(f"bfe.u32 $0, $1, {start}, 8", word) for word in (x, y)))
+
+
+def chain(last):
+    return lambda arch: batch.problems(chains, [last], arch)
+
+
+def graph(*blocks):
+    return lambda arch: batch.problems(flows, [blocks], arch)
+
+
+def mix(factor):
+    return Statement("b32_0", named("mad.lo.u32"), ("b32_0", factor, 1))
+
+
+def gives(body, data, expected):
+    return lambda arch: run(body, data, arch=arch).tolist() != expected
+
+
+def checked(body, before=""):
+    """What the verifier finds, or why LLVM makes no code."""
+
+    def problems(arch):
+        try:
+            return verify(ptxlate.compile(module(body, before), arch).data)
+        except ptxlate.PtxlateError as error:
+            return [error]
+
+    return problems
+
+
+def listed(body, pattern):
+    return lambda arch: re.findall(pattern, ptxlate.compile(module(body), arch).assembly)
+
+
+def lacks(body, pattern):
+    """Where a fence leaves no trace in the code for the verifier to go by."""
+    return lambda arch: not listed(body, pattern)(arch)
+
+
+FLOAT, SUM = do("mul.rn.f32", G, G), do("add.rn.f32", F, G)
+H, J, K = (do("mov.b16 $0, $1", Input("b16", column, False), result="f16") for column in range(3))
+SQUARE = product(0, X, do("shr.u32", X, 8))
+SHIFTED_Y = do("shr.u32", Y, 16)
+HALF_PRODUCTS = """
+ld.global.v2.b32 {%r1, %r2}, [%at]; ld.global.f32 %f0, [%at+8]; mov.b32 {%h1, %h2}, %r1; mov.b32 {%h3, %h4}, %r2;
+cvt.f32.f16 %f1, %h1; cvt.f32.f16 %f2, %h2; cvt.f32.f16 %f3, %h3; cvt.f32.f16 %f4, %h4;
+mul.f32 %f1, %f1, %f3; add.f32 %f0, %f1, %f0; mul.f32 %f2, %f2, %f4; add.f32 %f0, %f2, %f0;
+st.global.f32 [%at], %f0;
+"""
+LOOP = """
+again: .pragma "nounroll";
+{}
+st.global.u32 [%at], %n; add.u64 %at, %at, 256; sub.u32 %n, %n, 1; setp.ne.u32 %p1, %n, 0; @%p1 bra again;
+"""
+TRAP = "setp.ne.u32 %p1, %n, 3; @%p1 bra on; trap; on: add.u64 %d1, %data, 77; st.global.u64 [%data], %d1;"
+POLL = """
+ld.global.u32 %r3, [table+4];
+again: atom.global.or.b32 %r1, [ready], 2; and.b32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 0; @%p1 bra again;
+membar.gl; {} %r2, [table]; mul.lo.u32 %r2, %r2, %r3; st.global.u32 [%at], %r2;
+"""
+STORE_WAIT = r"s_waitcnt_vscnt null, 0x0|s_wait_storecnt\w* 0x0|buffer_wbl2.*\s+s_waitcnt vmcnt\(0\)"
+ONES, BIG = "red.global.add.f32 [%data], 1.0;", 0x4B80_0000  # 2^24, which adding 1 leaves as it is
+VARIABLES = ".global .u32 ready; .global .u32 table[2];"
+
+# The workarounds to leave out, the GPUs that then have the fault, and what finds it.
+FAULTS = {
+    "shifted byte product": (
+        "byte-dot",
+        GPUS,
+        chain(do("add.u32", do("shr.u32", product(0), 8), product(8))),
+    ),
+    "byte product and its low half": (
+        "byte-dot",
+        GPUS,
+        chain(do("add.u32", SQUARE, do("bfe.s32 $0, $1, 0, 16", SQUARE))),
+    ),
+    "products of halves": ("float-dot", RDNA, listed(HALF_PRODUCTS, "v_dot2")),
+    "24 bits divided": (
+        "short-division",
+        GPUS,
+        chain(
+            do("rem.u32", do("or.b32", do("shr.u32", X, 8), 0xC00000), do("or.b32", do("shr.u32", Y, 28), 1))
+        ),
+    ),
+    "wide product of 24 bits": (
+        "wide-mul24",
+        GPUS,
+        chain(do("add.u64", do("mul.wide.u32", *(do("and.b32", x, 0xFFFFFF) for x in (X, Y))), WIDE)),
+    ),
+    "bytes through a signed shift": (
+        "sign-bytes",
+        GPUS,
+        chain(
+            do(
+                "or.b32",
+                do("shl.b32", SHIFTED_Y, 24),
+                do("or.b32", SHIFTED_Y, do("shr.s32", do("shf.r.wrap", X, Y, 24), 8)),
+            )
+        ),
+    ),
+    "signed shift of 16 bits": (
+        "sdwa-peephole",
+        CDNA,
+        chain(do("xor.b32", Y, do("cvt.u32.u16", do("shr.s16", do("cvt.u16.u32", X), 8)))),
+    ),
+    "zero minus zero": ("zero-minus", GPUS, chain(do("div.rn.f32", G, do("sub.rn.f32", 0, F)))),
+    "select after a NaN": (
+        "unequal-select",
+        GPUS,
+        chain(do("add.rn.f32", G, do("selp.f32", FLOAT, 0x40600000, do("setp.ne.f32", SUM, 0x40600000)))),
+    ),
+    "a NaN to an integer and back": (
+        "round-trip",
+        GPUS,
+        chain(do("abs.f32", do("cvt.rn.f32.s16", do("cvt.rni.s16.f16", H)))),
+    ),
+    "an integer too large for f16": (
+        "half-overflow",
+        GPUS,
+        chain(do("cvt.f32.f16", do("cvt.rn.f16.s32", do("and.b32", X, 0x17F00)))),
+    ),
+    "the same through f64": (
+        "half-overflow",
+        GPUS,
+        chain(do("cvt.f32.f16", do("cvt.rn.f16.f64", do("cvt.rn.f64.u32", do("and.b32", X, 0x17F00))))),
+    ),
+    "least of three": ("signalling-nans", ["gfx1100"], chain(do("min.f16", do("min.f16", H, J), K))),
+    "greatest halves of a float": (
+        "signalling-nans",
+        ["gfx1100", "gfx942"],
+        chain(do("max.f16x2", do("mov.b32 $0, $1", do("mul.rn.f32", F, G), result="b32"), X)),
+    ),
+    "high half of a wide product": (
+        "wide-equality",
+        GPUS,
+        chain(do("selp.f32", F, G, do("setp.ne.s64", do("mul.hi.s64", WIDE, 3**39), 3**30))),
+    ),
+    "minus a shuffled value": (
+        "dpp-combine",
+        GPUS,
+        chain(do("sub.u32", X, do("shfl.sync.bfly.b32 $0, $1, 1,", X))),
+    ),
+    "three paths to a join": (
+        "else-hoisting",
+        GPUS,
+        graph(
+            Block((), "b32_3", 26, (None, 3)),
+            Block((), "pred_2", 0, (None, 4)),
+            Block((Statement("b32_5", named("cvt.u32.u16"), ("b32_1",)),), "pred_0", 0, (None, 4)),
+            Block((Statement("b32_0", named("cvt.s32.s64"), ("b64_1",)),)),
+        ),
+    ),
+    "loop with three entries": (
+        "irreducible-loops",
+        GPUS,
+        graph(
+            Block((), "pred_0", 0, (None, 4)),
+            Block((mix(585),), "b32_0", 27, (None, 3)),
+            Block((mix(501),)),
+            Block((mix(147), Statement("pred_2", named("not.pred"), ("pred_2",))), "b32_0", 18, (None, 2)),
+            Block((mix(245),), "b32_0", 12, (None, 4)),
+            Block((mix(33),), "b32_0", 16, (None, 2)),
+        ),
+    ),
+    "float atomics": ("float-atomics", GPUS, gives(ONES, [BIG] * 32, [BIG] * 32)),
+    "code after a trap": ("simulated-trap", ["gfx1100"], checked(TRAP)),
+    "load after a poll": (
+        "scalar-loads barrier-wait",
+        GPUS,
+        checked(POLL.format("ld.global.u32"), VARIABLES),
+    ),
+    "read-only load after a poll": (
+        "scalar-loads barrier-wait",
+        RDNA,
+        checked(POLL.format("ld.global.nc.u32"), VARIABLES),
+    ),
+    "release with nothing pending": (
+        "release-wait",
+        CDNA,
+        checked(
+            "st.global.u32 [%at], %t; ld.global.u32 %r1, [%data+1024]; setp.eq.u32 %p1, %r1, 0; @%p1 ret;"
+            "st.release.gpu.global.u32 [%data+2048], 1;"
+        ),
+    ),
+    "barrier at a loop's head": ("barrier-wait", RDNA, checked(LOOP.format("bar.sync 0;"))),
+    "fence at a loop's head": (
+        "barrier-wait",
+        RDNA,
+        lacks(LOOP.format("fence.release.gpu; st.relaxed.gpu.global.u32 [%data], %n;"), STORE_WAIT),
+    ),
+}
+
+
+@pytest.mark.parametrize("arch", GPUS)
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_absent(fault, arch):
+    assert not FAULTS[fault][2](arch)
+
+
+@pytest.mark.parametrize(("fault", "arch"), [(name, arch) for name in FAULTS for arch in FAULTS[name][1]])
+def test_a_fault_is_there_without_its_workaround(fault, arch, monkeypatch):
+    names, _, problems = FAULTS[fault]
+    monkeypatch.setenv("PTXLATE_DEBUG", ",".join(f"skip={name}" for name in names.split()))
+    assert problems(arch)
+
+
+def test_every_workaround_has_a_fault():
+    assert {names.split()[0] for names, *_ in FAULTS.values()} == set(workarounds.NAMES)
