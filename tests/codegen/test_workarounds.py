@@ -77,7 +77,8 @@ H, J, K = (do("mov.b16 $0, $1", Input("b16", column, False), result="f16") for c
 SQUARE = product(0, X, do("shr.u32", X, 8))
 SHIFTED_Y = do("shr.u32", Y, 16)
 HALF_PRODUCTS = """
-ld.global.v2.b32 {%r1, %r2}, [%at]; ld.global.f32 %f0, [%at+8]; mov.b32 {%h1, %h2}, %r1; mov.b32 {%h3, %h4}, %r2;
+ld.global.v2.b32 {%r1, %r2}, [%at]; ld.global.f32 %f0, [%at+8];
+mov.b32 {%h1, %h2}, %r1; mov.b32 {%h3, %h4}, %r2;
 cvt.f32.f16 %f1, %h1; cvt.f32.f16 %f2, %h2; cvt.f32.f16 %f3, %h3; cvt.f32.f16 %f4, %h4;
 mul.f32 %f1, %f1, %f3; add.f32 %f0, %f1, %f0; mul.f32 %f2, %f2, %f4; add.f32 %f0, %f2, %f0;
 st.global.f32 [%at], %f0;
