@@ -93,6 +93,15 @@ def _until_written_back(op: Op) -> int:
     return _OVER if drains else 3 if op.transcendental else int(op.valu)
 
 
+def _after_transcendental(first: Op, second: Op) -> int:
+    """The other half of a register is not the result."""
+    for number, half, written in first.halves:
+        uses = sum(number in registers for registers in second.read_ranges)
+        if written and uses == second.halves.count((number, ".h" if half == ".l" else ".l", False)):
+            return 0
+    return 6
+
+
 def _wmma_inputs(op: Op) -> int:
     return (
         op.source(0) | op.source(1) | (op.source(2) if op.name.startswith("v_s") else 0) if op.matrix else 0
@@ -177,6 +186,7 @@ _HAZARDS = (
         lambda op: op.writes * op.transcendental,
         _valu_reads,
         6,
+        _after_transcendental,
         unit="vector instructions, or s_waitcnt_depctr,",
         length=_until_written_back,
     ),

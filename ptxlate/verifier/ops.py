@@ -59,6 +59,7 @@ class Op:
         self.code = code[: i.size]
         self.name = name = i.mnemonic
         self.read_ranges, self.written_ranges = usage.reads, usage.writes
+        self.halves = usage.halves
         self.reads, self.writes = mask_of(usage.reads), mask_of(usage.writes)
         self.touches = self.reads | self.writes
         self.stores = any(writes for _, _, writes in usage.accesses)  # atomics too

@@ -115,7 +115,7 @@ def test_a_fault_is_found_without_its_workaround(fault, arch, monkeypatch):
     assert {finding.rule for finding in verify(code(body, arch))} == {rule}
 
 
-@pytest.mark.parametrize("load", ["ld.param.u32 %x, [count]"])
+@pytest.mark.parametrize("load", ["ld.param.u32 %x, [count]", "ld.global.nc.u32 %x, [%q]"])
 @pytest.mark.parametrize("arch", ALL)
 def test_constant_memory_may_be_read_after_an_acquire(arch, load):
     assert verify(code(POLL.format(load), arch)) == []

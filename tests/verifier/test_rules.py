@@ -17,6 +17,7 @@ OLD_LOAD, OLD_STORE = (text.replace("b32", "dword") for text in (LOAD, STORE))
 USE = "v_mov_b32 v9, v1"
 MFMA = "v_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[6:7], v[8:11]"
 WMMA = "v_wmma_f32_16x16x16_f16 v[{}], v[{}], v[16:23], v[24:31]"
+EXP = ".long 0x7e02b101"  # v_exp_f16 v1.l, v1.l. With bits 24 and 7 set, it is of v1.h
 SETREG = "s_setreg_imm32_b32 hwreg(1, 0, 2), 1"
 CASES = {
     "gfx1100": [
@@ -44,6 +45,7 @@ CASES = {
         ("acquire", f"{STORE}; {LOAD.format(1)} glc; ?s_waitcnt vmcnt(0); buffer_gl1_inv; buffer_gl0_inv"),
         ("scalar-load", "buffer_gl1_inv; ?s_dcache_inv; s_load_b32 s20, s[40:41]"),
         ("hazard", "v_rcp_f32 v1, v2; v_nop; v_nop; v_nop; v_nop; v_nop; ?v_nop; v_add_f32 v3, v1, v1"),
+        ("hazard", f"{EXP}; .long 0x7f02b181; ?s_waitcnt_depctr 0xfff; {EXP}"),
         ("hazard", "v_rcp_f32 v1, v2; ?s_waitcnt_depctr 0xfff; v_add_f32 v3, v1, v1"),
         ("hazard", f"{WMMA.format('0:7', '8:15')}; s_nop 7; ?v_nop; {WMMA.format('32:39', '0:7')}"),
         ("hazard", "v_cmpx_eq_u32 v1, v2; v_nop; ?v_mov_b32 v3, v3; v_permlane16_b32 v1, v2, s20, s20"),

@@ -60,6 +60,7 @@ class Usage:
     writes: list[range] = field(default_factory=list)
     accesses: list[tuple[Locator, int, bool]] = field(default_factory=list)  # with size, and if it writes
     atomic: bool = False
+    halves: list[tuple[int, str, bool]] = field(default_factory=list)  # ".l" or ".h", and if it is written
 
 
 def bits_of(type: str) -> int:
@@ -171,6 +172,8 @@ class Operands:
         self.names.append(_range_name(file, first, count) + suffix)
         if first + count > allocated:
             raise Fault(f"{self.names[-1]} is past the {allocated} registers that the kernel has")
+        if suffix:
+            self.usage.halves.append((number, suffix, written))
         registers = range(number, number + count)
         (self.usage.writes if written else self.usage.reads).append(registers)
         return registers
