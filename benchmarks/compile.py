@@ -63,7 +63,7 @@ def run_compile(source: Path, cache: str, *options: object) -> Cost:
 def timed_build(unit: Unit, options: Options, generate: bool) -> tuple[Built, Record]:
     """Runs in a worker."""
     from ptxlate.codegen.llvm import emit_object
-    from ptxlate.lower import translate
+    from ptxlate.pipeline import translate
 
     start = time.process_time()
     translation = translate(unit, options)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ptxlate.lower.matrix.hardware import METHODS
+from ptxlate.plan.matrix_cores import METHODS
 from ptxlate.targets import TARGETS, Target
 
 PAGE = Path(__file__).with_suffix(".md")

@@ -120,7 +120,7 @@ def link_program(program: Program, outcome: Outcome[Built], *, whole: bool, keep
     others: list[Variable] = []
     with borrow_worker() as worker:
         # After parallel jobs the parser is ready in the workers, and would take long to load here.
-        parsing_worker = None if "ptxlate.lower" in sys.modules else worker
+        parsing_worker = None if "ptxlate.pipeline" in sys.modules else worker
         for symbol in unused:
             try:
                 others += program.variable_and_targets(symbol, parsing_worker)

@@ -102,7 +102,7 @@ def _make(
     product: Product[Any], unit: Unit, options: Options, emit: Callable[[str, str, str], object]
 ) -> object:
     from ptxlate.compiler.stubs import stub_kind
-    from ptxlate.lower import translate  # with Lark, which a warm start does without
+    from ptxlate.pipeline import translate  # with Lark, which a warm start does without
 
     translation = translate(unit, options)
     translation = replace(translation, info=replace(translation.info, stub=stub_kind(unit)))

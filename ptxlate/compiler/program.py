@@ -49,7 +49,7 @@ def unit_key(unit: Unit) -> object:
 
 
 def _read_variable(unit: Unit) -> object:
-    from ptxlate.lower import read_variable
+    from ptxlate.pipeline import read_variable
 
     return [astuple(variable) for variable in read_variable(unit)]
 

@@ -1,178 +1,28 @@
-"""Control flow: basic blocks from labels and branches, their order, and dominators."""
+"""The flow graph: its order and dominators, and edits to its edges that keep phis right."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
 
-from ptxlate.ir.model import Block, Instruction, Operand, Targets
-
-_Node = TypeVar("_Node", bound=Hashable)
-_TERMINATORS = ("bra", "brx", "ret", "exit", "trap")
+from ptxlate.ir.edit import Cursor, add_phi
+from ptxlate.ir.graphs import immediate_dominators, reverse_post_order
+from ptxlate.ir.model import Block, Function
 
 
-def reachable(starts: Iterable[_Node], successors: Callable[[_Node], Iterable[_Node]]) -> set[_Node]:
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        for node in successors(pending.pop()):
-            if node not in found:
-                found.add(node)
-                pending.append(node)
-    return found
-
-
-def reverse_post_order(entry: _Node, successors: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
-    seen, order = {entry}, []
-    stack = [(entry, iter(successors(entry)))]
-    while stack:
-        for node in stack[-1][1]:
-            if node not in seen:
-                seen.add(node)
-                stack.append((node, iter(successors(node))))
-                break
-        else:
-            order.append(stack.pop()[0])
-    return order[::-1]
-
-
-def immediate_dominators(
-    order: list[_Node], predecessors: Callable[[_Node], Iterable[_Node]]
-) -> dict[_Node, _Node]:
-    """Cooper, Harvey and Kennedy's iteration over nodes in reverse post-order. The first maps to itself."""
-    number = {node: index for index, node in enumerate(order)}
-    parents = [0] + [-1] * (len(order) - 1)
-    changed = True
-    while changed:
-        changed = False
-        for index, node in enumerate(order[1:], 1):
-            best = -1
-            for other in sorted((number[p] for p in predecessors(node) if p in number), reverse=True):
-                if parents[other] < 0:
-                    continue
-                while best >= 0 and other != best:
-                    other, best = min(other, best), parents[max(other, best)]
-                best = other
-            changed |= parents[index] != best
-            parents[index] = best
-    return {node: order[parent] for node, parent in zip(order, parents, strict=True)}
-
-
-class FlowBuilder:
-    """Takes a function's labels and instructions in the order of the text."""
-
-    def __init__(self) -> None:
-        self.exit = Block("exit")
-        self._current = Block("start")
-        self._blocks = [self._current]
-        self._ended = False  # the current block cannot fall through
-        self._guarded: Instruction | None = None  # the branch that skips the current block
-
-    def start(self, block: Block) -> None:
-        self._close_guard()
-        if not self._ended:
-            self._current.next = block
-        self._current, self._ended = block, False
-        self._blocks.append(block)
-
-    def add(self, instruction: Instruction, has_effect: bool) -> None:
-        """A guarded instruction with an effect goes in a block of its own, with a branch round it."""
-        skip = self._guarded
-        shares_guard = skip and instruction.guard is skip.guard and instruction.negated != skip.negated
-        is_branch = instruction.opcode.startswith("bra")
-        if skip and (not shares_guard or is_branch or self._ended):
-            self._close_guard()
-        if self._ended:
-            self.start(Block("unreachable"))
-        guard = instruction.guard
-        if guard and has_effect and not is_branch and not self._guarded:
-            after = Block(f"endif_{guard.name}")
-            skip = replace(
-                instruction, opcode="bra", operands=(after,), negated=not instruction.negated, writes=()
-            )
-            self._current.instructions.append(skip)
-            self.start(Block(f"if_{guard.name}"))
-            self._guarded = skip
-        if self._guarded:
-            instruction.guard = None
-        self._current.instructions.append(instruction)
-        if has_effect and instruction.keyword in _TERMINATORS:
-            self._ended = instruction.guard is None
-            if not self._ended:
-                self.start(Block("next"))
-        elif self._guarded and guard in instruction.writes:
-            self._close_guard()
-
-    def _close_guard(self) -> None:
-        if skip := self._guarded:
-            self._guarded = None
-            after = skip.operands[0]
-            assert isinstance(after, Block)
-            self.start(after)
-
-    def finish(self) -> list[Block]:
-        self.start(self.exit)
-        for block in self._blocks:
-            following = [block.next] if block.next else []
-            block.successors = list(dict.fromkeys(self._targets(block) + following))
-        return link(self._blocks)
-
-    def _targets(self, block: Block) -> list[Block]:
-        if not block.instructions:
-            return []
-        last = block.instructions[-1]
-        if last.keyword in ("ret", "exit"):
-            return [self.exit]
-        if last.keyword not in ("bra", "brx") or not last.operands:
-            return []
-        target = last.operands[-1]
-        listed = target.items if isinstance(target, Targets) else (target,)
-        return [item for item in listed if isinstance(item, Block)]
-
-
-def link(blocks: list[Block]) -> list[Block]:
-    """Work out the rest from the successors. Reachable blocks come first, in reverse post-order."""
-    for block in blocks:
-        block.order, block.predecessors = -1, []
-    order = reverse_post_order(blocks[0], lambda block: block.successors)
+def link(function: Function) -> None:
+    """Work out the rest from the first block and the successors, and drop the blocks that nothing reaches."""
+    order = function.blocks = reverse_post_order(function.blocks[0], lambda block: block.successors)
     for number, block in enumerate(order):
-        block.order = number
-        for successor in block.successors:
+        block.function, block.order, block.predecessors = function, number, []
+    for block in order:
+        for successor in dict.fromkeys(block.successors):
             successor.predecessors.append(block)
+    for block in order:
+        for phi in block.phis:
+            if len(phi.edges) > len(block.predecessors):
+                incoming = phi.incoming
+                phi.set_incoming({source: incoming[source] for source in block.predecessors})
     _number_dominator_tree(order)
-    return order + [block for block in blocks if block.order < 0]
-
-
-def redirect(source: Block, old: Block, new: Block) -> None:
-    """Make the edge from `source` to `old` lead to `new`."""
-
-    def swapped(operand: Operand) -> Operand:
-        if isinstance(operand, Targets):
-            return Targets(tuple(map(swapped, operand.items)))
-        return new if operand is old else operand
-
-    source.successors = [new if block is old else block for block in source.successors]
-    old.predecessors.remove(source)
-    new.predecessors.append(source)
-    if source.next is old:
-        source.next = new
-    if source.instructions and source.instructions[-1].keyword in ("bra", "brx"):
-        branch = source.instructions[-1]
-        branch.operands = tuple(map(swapped, branch.operands))
-
-
-def split(block: Block, index: int) -> Block:
-    """Move the instructions from `index` on into a new block, to which `block` falls through."""
-    rest = Block(f"{block.name}.rest", block.instructions[index:], block.successors, next=block.next)
-    del block.instructions[index:]
-    block.successors, block.next = [rest], rest
-    return rest
-
-
-def natural_loop(head: Block, latches: Iterable[Block]) -> set[Block]:
-    """The blocks on the paths from `head` to `latches`, which it dominates."""
-    return reachable([head, *latches], lambda block: () if block is head else block.predecessors)
 
 
 def _number_dominator_tree(order: list[Block]) -> None:
@@ -182,7 +32,68 @@ def _number_dominator_tree(order: list[Block]) -> None:
         size[parent[block]] += size[block]
     free: dict[Block, int] = {}
     for block in order:
-        first = 1 if block is order[0] else free[parent[block]]
+        block.dominator = parent[block] if block.order else None
+        first = free[parent[block]] if block.order else 1
         free[parent[block]] = first + size[block]
         free[block] = first + 1
         block.span = (first, first + size[block] - 1)
+
+
+def common_dominator(blocks: Iterable[Block]) -> Block:
+    first, *others = blocks
+    for other in others:
+        while not first.dominates(other):
+            assert first.dominator
+            first = first.dominator
+    return first
+
+
+def dominance_frontiers(function: Function) -> dict[Block, list[Block]]:
+    frontiers: dict[Block, list[Block]] = {block: [] for block in function.blocks}
+    for join in function.blocks:
+        for source in join.predecessors if len(join.predecessors) > 1 else ():
+            block: Block | None = source
+            while block and block is not join.dominator and frontiers[block][-1:] != [join]:
+                frontiers[block].append(join)
+                block = block.dominator
+    return frontiers
+
+
+def redirect(source: Block, old: Block, new: Block) -> None:
+    """Make the edges from `source` to `old` lead to `new`. The phis of both are the caller's to mend."""
+    source.successors = [new if block is old else block for block in source.successors]
+
+
+def merge_edges(sources: Sequence[Block], target: Block, name: str) -> Block:
+    """Lead the edges from `sources` to `target` through one new block."""
+    block = Block(name)
+    Cursor(block, sources[0].terminator).jump(target)
+    for source in sources:
+        redirect(source, target, block)
+    for phi in target.phis:
+        incoming = phi.incoming
+        moved = {source: incoming.pop(source) for source in sources}
+        values = set(moved.values())
+        incoming[block] = values.pop() if len(values) == 1 else add_phi(block, phi.writes[0].twin(), moved)
+        phi.set_incoming(incoming)
+    return block
+
+
+def split(block: Block, index: int, name: str = "") -> Block:
+    """Move the instructions from `index` on into a new block. `block` is left without a terminator."""
+    rest = Block(name or f"{block.name}.rest", successors=block.successors)
+    rest.function = block.function
+    rest.insert(0, *block.instructions[index:])
+    del block.instructions[index:]
+    block.successors = []
+    for successor in dict.fromkeys(rest.successors):
+        for phi in successor.phis:
+            phi.edges = tuple(rest if edge is block else edge for edge in phi.edges)
+    return rest
+
+
+def cut(block: Block, index: int, name: str = "") -> Block:
+    """The same as `split`, with a jump from one part to the other."""
+    rest = split(block, index, name)
+    Cursor(block, rest.instructions[0]).jump(rest)
+    return rest

@@ -1,12 +1,17 @@
-"""The resolved form of a function: every name bound, and the body cut into basic blocks."""
+"""Functions, blocks, instructions and their operands.
+
+An instruction keeps the operands that its PTX has, with its destination first. In SSA form each register
+has one definition, above its uses; there are no guards, and the carry flag is a register like any other.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ptxlate.errors import SourceError
+from ptxlate.isa.forms import Form, Trait
 from ptxlate.isa.types import Type
 from ptxlate.ptx import tree
 from ptxlate.ptx.parser import split_operands
@@ -18,7 +23,11 @@ from ptxlate.ptx.unit import Declaration
 class Register:
     name: str
     type: Type
-    writers: list[Instruction | None] = field(default_factory=list, repr=False)  # None: the caller
+    definition: Instruction | None = field(default=None, repr=False)  # None: a parameter, or never set
+
+    def twin(self) -> Register:
+        """A new register with the same name and type."""
+        return Register(self.name, self.type)
 
 
 @dataclass(slots=True, eq=False)
@@ -56,6 +65,7 @@ class Special:
 @dataclass(frozen=True, slots=True)
 class Callee:
     symbol: str
+    is_kernel: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,23 +152,34 @@ class Prototype:
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """A basic block, which is also what a label resolves to."""
+    """A basic block, which is also what a label resolves to. `flow.link` works out all from `function` on."""
 
     name: str
-    instructions: list[Instruction] = field(default_factory=list, repr=False)
-    successors: list[Block] = field(default_factory=list, repr=False)
-    predecessors: list[Block] = field(default_factory=list, repr=False)  # reachable ones
-    next: Block | None = field(default=None, repr=False)  # where control falls through to
-    order: int = -1  # in reverse post-order; -1 if unreachable
-    span: tuple[int, int] = (0, -1)  # its subtree's first and last number in the dominator tree
+    instructions: list[Instruction] = field(default_factory=list, repr=False)  # the last is its terminator
+    successors: list[Block] = field(default_factory=list, repr=False)  # for true and false, or by index
+    phis: list[Phi] = field(default_factory=list, repr=False)
     pinned: bool = False  # LLVM must neither remove nor copy it
+    function: Function = field(init=False, repr=False)
+    predecessors: list[Block] = field(default_factory=list, repr=False)
+    order: int = -1  # in reverse post-order
+    dominator: Block | None = field(default=None, repr=False)
+    span: tuple[int, int] = (0, -1)  # its subtree's first and last number in the dominator tree
+
+    @property
+    def terminator(self) -> Instruction:
+        return self.instructions[-1]
 
     def dominates(self, other: Block) -> bool:
-        return self.span[0] <= other.span[0] <= self.span[1] and other.order >= 0
+        return self.span[0] <= other.span[0] <= self.span[1]
 
-    def latches(self) -> list[Block]:
-        """The blocks that lead back to it, if it is the head of a loop."""
-        return list(filter(self.dominates, self.predecessors))
+    def insert(self, index: int, *instructions: Instruction) -> None:
+        self.instructions[index:index] = instructions
+        for instruction in instructions:
+            instruction.block = self
+
+    def append(self, instruction: Instruction) -> None:
+        self.instructions.append(instruction)
+        instruction.block = self
 
 
 Operand: TypeAlias = (
@@ -186,44 +207,101 @@ Formal: TypeAlias = Register | Vector | Symbol
 _PLAIN = {Register, Integer, Real}
 
 
-@dataclass(slots=True, eq=False)
 class Instruction:
-    opcode: str  # with its modifiers: "ld.global.u32"
+    """`statement` is the text in `origin` that it stands for, or that a pass made it for."""
+
+    __slots__ = ("block", "detail", "form", "operands", "origin", "reads", "statement", "writes")
+    block: Block
     operands: tuple[Operand, ...]
-    guard: Register | None  # None too once a branch round the instruction stands in for it
-    negated: bool
+    reads: tuple[Register, ...]
     writes: tuple[Register, ...]
-    statement: tree.Statement = field(repr=False)
+
+    def __init__(
+        self,
+        form: Form,
+        operands: tuple[Operand, ...],
+        origin: Declaration,
+        statement: tree.Statement,
+        detail: Any = None,
+    ) -> None:
+        self.form = form
+        self.origin = origin
+        self.statement = statement
+        self.detail = detail  # a call's callees, or what else the rule needs besides operands
+        self.set_operands(operands)
+
+    def set_operands(self, operands: tuple[Operand, ...]) -> None:
+        self.operands = operands
+        self.writes = ()
+        if self.form.results and operands:
+            first = operands[0]
+            if type(first) is Register:
+                self.writes = () if self.form.has(Trait.CALLS) else (first,)
+            elif not isinstance(first, Address | Element):
+                self.writes = registers_in(first)
+        reads: list[Register] = []
+        for operand in operands[bool(self.writes) :]:
+            if type(operand) is Register:
+                reads.append(operand)
+            elif type(operand) is not Integer:
+                reads += registers_in(operand)
+        self.reads = tuple(reads)
+        for register in self.writes:
+            register.definition = self
 
     @property
-    def keyword(self) -> str:
-        return self.opcode.partition(".")[0]
+    def sources(self) -> tuple[Operand, ...]:
+        return self.operands[bool(self.writes) :]
 
-    def reads(self) -> list[Operand]:
-        """The registers, variables and constants that it reads, its guard included."""
-        found: list[Operand] = [self.guard] if self.guard else []
-        for operand in self.operands[bool(self.writes) :]:
-            if type(operand) is Register:
-                found.append(operand)
-            else:
-                found += leaves(operand)
-        return found
+    def replace_reads(self, replacements: Mapping[Register, Register]) -> None:
+        def swap(leaf: Operand) -> Operand:
+            return replacements.get(leaf, leaf) if type(leaf) is Register else leaf
 
-    def operand_offset(self, index: int) -> int:
+        kept = self.operands[: bool(self.writes)]
+        self.set_operands(kept + tuple(mapped(source, swap) for source in self.sources))
+
+    def replace_writes(self, replacement: Callable[[Register], Register]) -> None:
+        first = mapped(self.operands[0], lambda leaf: replacement(leaf) if type(leaf) is Register else leaf)
+        self.set_operands((first, *self.operands[1:]))
+
+    def error(self, cause: str, index: int | None = None) -> SourceError:
+        """An error at its opcode, or at the operand with this index."""
         parts = split_operands(self.statement.operands)
-        blanks = len(parts[index]) - len(parts[index].lstrip())
-        return self.statement.operands_offset + sum(len(part) + 1 for part in parts[:index]) + blanks
+        if index is None or index >= len(parts) or self.form.has(Trait.INTERNAL):
+            return self.origin.error(cause, self.statement.opcode_offset)
+        before = sum(len(part) + 1 for part in parts[:index]) + len(parts[index]) - len(parts[index].lstrip())
+        return self.origin.error(cause, self.statement.operands_offset + before)
+
+    def quoted(self) -> str:
+        """Its text and its place, for a sentence."""
+        line = self.origin.line + self.origin.text.count("\n", 0, self.statement.opcode_offset)
+        inside = "" if self.origin.kind == "entry" else f" in {self.origin.name}"
+        return f"`{' '.join(self.statement.text.split())}`{inside} (line {line})"
+
+
+class Phi(Instruction):
+    """Gives the register that belongs to the block from which control came."""
+
+    __slots__ = ("edges",)
+    edges: tuple[Block, ...]
+
+    @property
+    def incoming(self) -> dict[Block, Register]:
+        return dict(zip(self.edges, self.reads, strict=True))
+
+    def set_incoming(self, incoming: Mapping[Block, Register]) -> None:
+        self.edges = tuple(incoming)
+        self.set_operands((self.operands[0], *incoming.values()))
 
 
 @dataclass(slots=True, eq=False)
 class Function:
     declaration: Declaration
     offset: int  # of its name
-    results: tuple[Formal, ...]
+    results: tuple[Formal, ...]  # its `ret` reads those that are registers
     formals: tuple[Formal, ...]
     settings: dict[str, tree.Setting]
-    blocks: list[Block]  # in reverse post-order, then the unreachable ones; empty for a prototype
-    exit: Block  # where `ret` and `exit` lead
+    blocks: list[Block]  # in reverse post-order; empty for a prototype
     symbols: list[Symbol]  # the variables that its instructions name
     specials: set[str]  # and the special registers
 
@@ -233,15 +311,16 @@ class Function:
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
+            yield from block.phis
             yield from block.instructions
 
     def discard(self) -> None:
-        """Break the cycles between its instructions and registers."""
+        """Break the cycles between its instructions, registers and blocks."""
+        for instruction in self.instructions():
+            instruction.operands = instruction.reads = instruction.writes = ()
         for block in self.blocks:
-            for instruction in block.instructions:
-                for register in instruction.writes:
-                    register.writers.clear()
             block.instructions.clear()
+            block.phis.clear()
 
 
 def leaves(operand: Operand) -> list[Operand]:
@@ -254,7 +333,7 @@ def leaves(operand: Operand) -> list[Operand]:
         case Vector(items) | Group(items):
             return [leaf for item in items for leaf in leaves(item)]
         case Pair(first, second):
-            return [first, second]
+            return [*leaves(first), *leaves(second)]
         case Element(array, index):
             return [array, *leaves(index)]
         case Not(inner) | Minus(inner) | Selected(inner):
@@ -262,10 +341,34 @@ def leaves(operand: Operand) -> list[Operand]:
     return [operand]
 
 
-def constant_of(operand: Operand) -> int | None:
-    """The value of an integer constant, or of a register that only ever receives one."""
-    if isinstance(operand, Register) and len(operand.writers) == 1:
-        writer = operand.writers[0]
-        if writer and writer.keyword == "mov" and writer.operands[0] is operand:
-            operand = writer.operands[-1]
-    return operand.value if isinstance(operand, Integer) else None
+def registers_in(operand: Operand) -> tuple[Register, ...]:
+    return tuple([leaf for leaf in leaves(operand) if type(leaf) is Register])
+
+
+def mapped(operand: Operand, change: Callable[[Any], Any]) -> Any:
+    """The operand, with `change` of each of its leaves."""
+    if type(operand) in _PLAIN:
+        return change(operand)
+    match operand:
+        case Address(base, offset) | Displaced(base, offset):
+            return type(operand)(base and change(base), offset)  # type: ignore[arg-type]
+        case Vector(items) | Group(items):
+            return type(operand)(tuple(mapped(item, change) for item in items))
+        case Pair(first, second):
+            return Pair(mapped(first, change), mapped(second, change))
+        case Element(array, index):
+            return Element(change(array), mapped(index, change))
+        case Not(inner) | Minus(inner):
+            return type(operand)(mapped(inner, change))
+        case Selected(register, selector):
+            return Selected(change(register), selector)
+    return change(operand)
+
+
+def items_of(operand: Operand) -> tuple[Operand, ...]:
+    """The elements of a vector or a group. One element needs no braces."""
+    return operand.items if isinstance(operand, Vector | Group) else (operand,)
+
+
+def bits_in(formal: Formal) -> int:
+    return 8 * formal.size if isinstance(formal, Symbol) else sum(r.type.bits for r in registers_in(formal))

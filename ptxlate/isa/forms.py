@@ -16,6 +16,9 @@ slot "type"), `wide` for twice that, or `raw` for an operand that the rule handl
 
 The rule gets the sources as arguments and returns the destination's value: a list for a vector, and a
 tuple for `d|p:pred`, whose second register may be left out. With `raw`, it writes through `op`.
+
+The third argument has the instruction's traits, or is a function that gives them for the filled slots.
+Analyses and passes know an instruction by these alone, and one without any is plain arithmetic.
 """
 
 from __future__ import annotations
@@ -29,24 +32,81 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from ptxlate.isa.types import TYPES, Type
-from ptxlate.ptx.parser import ParseError
 
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Any])
 _SLOT = re.compile(r"(\{?)\.([\w:]+)\}?")
 _OPERAND = re.compile(r"(\w+)(?::(\w+))?([+~]*)(?:\*(\w+))?(\??)")
 
 
+class OpcodeError(Exception):
+    """An opcode that has no rule. `offset` counts its characters."""
+
+    def __init__(self, cause: str, offset: int = 0) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.offset = offset
+
+
 class Trait(enum.Flag):
     """What the rest of the compiler must know about an instruction."""
 
     NONE = 0
-    EFFECT = enum.auto()  # must not run where its guard is false; other guards become selects
+    INTERNAL = enum.auto()  # only passes make it: it is not PTX
+    EFFECT = enum.auto()  # must run exactly where the program says; other guards become selects
+
+    # Values
+    CHEAP = enum.auto()  # costs less than a branch round it
+    MOVES = enum.auto()  # its result is its source, packed, unpacked or as it is
+    SELECTS = enum.auto()  # its result is one of its first two sources
+    ALGEBRAIC = enum.auto()  # the integer operation that its keyword names, with no saturation or flag
+    TAKES_CARRY = enum.auto()  # as a last source, which the text leaves out
+    GIVES_CARRY = enum.auto()  # as a second result, likewise
     VARYING = enum.auto()  # its result can differ between threads although its operands do not
-    BARRIER = enum.auto()  # warps meet at it
-    POLLS = enum.auto()  # can see what another warp does meanwhile, so a loop may wait on it
-    READS = enum.auto()  # memory, in the space that its slot "space" names
+    CASTS_ADDRESS = enum.auto()  # between generic and its slot "space"; from generic, if it has "to"
+
+    # Floats. Without these, it rounds, and needs subnormals kept unless it has `.ftz`.
+    MODAL = enum.auto()  # one instruction that follows the hardware's mode, so it can switch that
+    PRODUCT = enum.auto()  # LLVM may fuse its result into a sum
+    SUM = enum.auto()
+    CONVERTS = enum.auto()  # from its slot "type" to "dtype"
+    EXACT = enum.auto()  # never rounds
+    MODELESS = enum.auto()  # gives the same whether or not the hardware flushes subnormals
+    SWITCHES_MODE = enum.auto()  # for a moment, whatever the kernel's own is
+    USES_FLOATS = enum.auto()  # although its operands are integers
+
+    # Memory: at its operands in brackets, in the space that its slot "space" names
+    READS = enum.auto()
     WRITES = enum.auto()
+    INVARIANT = enum.auto()  # what it reads does not change while the kernel runs
+    POLLS = enum.auto()  # can see what another thread does meanwhile, so a loop may wait on it
+    ATOMIC = enum.auto()
+    SWAPS = enum.auto()  # compare-and-swap, whose sources are the address, the expected and the new value
+    FENCE = enum.auto()  # lets a later plain load see what another thread did
+    STACK = enum.auto()  # moves the stack pointer
+
+    # Control
+    JUMPS = enum.auto()  # to a label, or one of a list
+    RETURNS = enum.auto()
+    EXITS = enum.auto()  # ends the thread
+    TRAPS = enum.auto()  # ends the launch
+    CALLS = enum.auto()
+
+    # Other threads
+    CONVERGENT = enum.auto()  # acts on the lanes of its warp that execute it together
+    MASKED = enum.auto()  # waits for the lanes that its last operand names, at this or a like instruction
+    BARRIER = enum.auto()  # waits for its whole warp in that way, and then warps meet
+    ALIGNED = enum.auto()  # the program promises that the whole warp executes this very instruction
+    PUBLISHES = enum.auto()  # what those who meet wrote before it, they all see after it
+    BROADCASTS = enum.auto()  # all who meet get the same result
+    LANE_MASK = enum.auto()  # its result names lanes that met at it: those in which its predicate holds
+    SHUFFLES = enum.auto()  # its result is its first source in another lane
+    FRAGMENTS = enum.auto()  # its operands are parts of matrices that are spread over the warp
     MATRIX = enum.auto()  # can run on matrix cores
+    ROWS = enum.auto()  # moves a matrix whose rows the lanes give the addresses of
+
+
+Words = Mapping[str, str]
+ENDS_BLOCK = Trait.JUMPS | Trait.RETURNS | Trait.EXITS | Trait.TRAPS
 
 
 @dataclass(frozen=True)
@@ -62,7 +122,7 @@ class Rule:
     syntax: str
     operands: str
     slots: tuple[Slot, ...]
-    traits: Trait
+    traits: Trait | Callable[[Words], Trait]
     lower: Callable[..., Any]
 
 
@@ -80,20 +140,41 @@ class Form:
     """A rule with its slots filled by one opcode."""
 
     rule: Rule
-    words: Mapping[str, str]
+    opcode: str
+    words: Words
     traits: Trait
     results: tuple[OperandSpec, ...]  # none, one, or two for `d|p`
     sources: tuple[OperandSpec, ...]
     least: int  # operands
     most: int
+    bits: int  # of `traits`: a Flag takes ten times as long to test
+    operation: str  # its keyword, if it is algebraic
+
+    def has(self, traits: Trait) -> bool:
+        """Whether it has any of these."""
+        return self.bits & traits._value_ != 0
+
+    @property
+    def type(self) -> Type:
+        return TYPES[self.words["type"]]
+
+    @property
+    def space(self) -> str:
+        return space_of(self.words.get("space", ""))
+
+
+def space_of(word: str) -> str:
+    """The state space that a modifier names; generic if there is none."""
+    return word.partition("::")[0] or "generic"
 
 
 RULES: dict[str, list[Rule]] = {}
+_INTERNAL: dict[str, list[Rule]] = {}
 REFUSALS: dict[str, str] = {}
 
 
 def rule(
-    syntax: str, operands: str = "", traits: Trait = Trait.NONE, /, **slots: str
+    syntax: str, operands: str = "", traits: Trait | Callable[[Words], Trait] = Trait.NONE, /, **slots: str
 ) -> Callable[[_Lowering], _Lowering]:
     keyword = re.split(r"[.{]", syntax)[0]
     parsed = tuple(
@@ -101,7 +182,8 @@ def rule(
     )
 
     def register(lower: _Lowering) -> _Lowering:
-        RULES.setdefault(keyword, []).append(Rule(keyword, syntax, operands, parsed, traits, lower))
+        table = _INTERNAL if isinstance(traits, Trait) and Trait.INTERNAL in traits else RULES
+        table.setdefault(keyword, []).append(Rule(keyword, syntax, operands, parsed, traits, lower))
         return lower
 
     return register
@@ -144,36 +226,50 @@ def _spec(text: str, words: Mapping[str, str]) -> OperandSpec:
     return OperandSpec(type, "+" in marks, "~" in marks, count, bool(optional))
 
 
-def _form(rule: Rule, words: dict[str, str]) -> Form:
+def _form(rule: Rule, opcode: str, words: dict[str, str]) -> Form:
     left, _, right = rule.operands.rpartition("<-")
     results = tuple(_spec(text, words) for text in left.split("|") if text.strip())
     sources = tuple(_spec(text, words) for text in right.split(",") if text.strip())
     most = bool(results) + len(sources)
-    return Form(rule, words, rule.traits, results, sources, most - sum(s.optional for s in sources), most)
+    least = most - sum(source.optional for source in sources)
+    traits = rule.traits if isinstance(rule.traits, Trait) else rule.traits(words)
+    operation = rule.keyword if Trait.ALGEBRAIC in traits else ""
+    return Form(rule, opcode, words, traits, results, sources, least, most, traits.value, operation)
+
+
+@lru_cache(maxsize=1 << 14)
+def any_form(opcode: str) -> Form:
+    """The same as `find_form`, for a pass, which may also use internal instructions."""
+    keyword, *modifiers = opcode.split(".")
+    for rule in _INTERNAL.get(keyword, ()):
+        words, spare, missing = _fill(rule, modifiers)
+        if not spare and not missing:
+            return _form(rule, opcode, words)
+    return find_form(opcode)
 
 
 @lru_cache(maxsize=1 << 14)
 def find_form(opcode: str) -> Form:
-    """The rule for an opcode with its modifiers, or a ParseError whose offset is within the opcode."""
+    """The rule for an opcode of PTX with its modifiers."""
     keyword, *modifiers = opcode.split(".")
     attempts = [(rule, *_fill(rule, modifiers)) for rule in RULES.get(keyword, ())]
     for rule, words, spare, missing in attempts:
         if not spare and not missing:
-            return _form(rule, words)
+            return _form(rule, opcode, words)
     for prefix, cause in REFUSALS.items():
         first, *rest = prefix.split(".")
         if first == keyword and set(rest) <= set(modifiers):
-            raise ParseError(f"{prefix} is not supported: {cause}", 0)
+            raise OpcodeError(f"{prefix} is not supported: {cause}")
     if not attempts:
         near = difflib.get_close_matches(keyword[:40], RULES, 1)
-        raise ParseError(
-            f"unknown instruction {keyword!r}" + (f"; did you mean {near[0]!r}?" if near else ""), 0
+        raise OpcodeError(
+            f"unknown instruction {keyword!r}" + (f"; did you mean {near[0]!r}?" if near else "")
         )
     _, _, spare, missing = min(attempts, key=lambda attempt: (len(attempt[2]), len(attempt[3])))
     if not spare:
         nearest = (empty[0] for _, _, left, empty in attempts if not left and len(empty) == len(missing))
         choices = sorted({f".{word}" for slot in nearest for word in slot.words})
-        raise ParseError(f"{opcode} needs {'one of ' * (len(choices) > 1)}{', '.join(choices)}", 0)
+        raise OpcodeError(f"{opcode} needs {'one of ' * (len(choices) > 1)}{', '.join(choices)}")
     word = modifiers[spare[0]]
     known = any(word in slot.words for rule in RULES[keyword] for slot in rule.slots)
     others = ".".join([keyword, *(m for i, m in enumerate(modifiers) if i != spare[0])])
@@ -182,11 +278,4 @@ def find_form(opcode: str) -> Form:
         if known
         else f"unknown or unsupported modifier .{word} for {keyword}"
     )
-    raise ParseError(cause, len(".".join([keyword, *modifiers[: spare[0]]])))
-
-
-@lru_cache(maxsize=1 << 14)
-def operand_traits(opcode: str) -> tuple[bool, bool]:
-    """Whether an opcode has an effect, and whether it writes its first operand."""
-    form = find_form(opcode)
-    return Trait.EFFECT in form.traits, bool(form.results)
+    raise OpcodeError(cause, len(".".join([keyword, *modifiers[: spare[0]]])))

@@ -75,3 +75,4 @@ TYPES = {
     )
 }
 PRED, B32, U32, U64 = TYPES["pred"], TYPES["b32"], TYPES["u32"], TYPES["u64"]
+BF16 = ("bf16", "bf16x2")

@@ -1,37 +1,22 @@
 """How device functions are called.
 
-Every call is direct and within one LLVM module. A function's address is a number made from its name,
-and an indirect call is a switch over the functions that could be meant. So the numbers agree between
-kernels compiled apart, data never points at code, and LLVM can inline and size the stack.
+Every call is direct and within one LLVM module, so LLVM can inline and size the stack.
 """
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ptxlate.ir import model
-from ptxlate.ir.model import Formal, Register, Symbol
+from ptxlate.ir.model import Formal, bits_in
 from ptxlate.lower.builder import LOCAL, quoted
 
 _LARGEST_BY_VALUE = 16  # bytes; a larger `.param` goes by the address of the caller's variable
 
 
-def function_address(symbol: str) -> int:
-    digest = hashlib.blake2b(symbol.encode(errors="surrogateescape"), digest_size=7).digest()
-    return int.from_bytes(digest) << 4 | 8  # never null, and even, as C++ member pointers need
-
-
 def function_name(function: model.Function) -> str:
     """A device function's suffix keeps LLVM from taking it for a library function that it knows."""
     return "@" + quoted(function.declaration.symbol + ("" if function.is_kernel else ".func"))
-
-
-def bits_in(formal: Formal) -> int:
-    if isinstance(formal, Symbol):
-        return 8 * formal.size
-    return sum(leaf.type.bits for leaf in model.leaves(formal) if isinstance(leaf, Register))
 
 
 def passed_as(formal: Formal) -> str:
@@ -57,7 +42,3 @@ class Signature:
     @property
     def return_type(self) -> str:
         return f"{{ {', '.join(self.return_types)} }}" if self.return_types else "void"
-
-
-def sizes(formals: Sequence[Formal]) -> list[int]:
-    return [bits_in(formal) for formal in formals]

@@ -1,19 +1,19 @@
 """Addresses in PTX's state spaces as LLVM pointers.
 
 PTX computes addresses as integers. Here a value stays a pointer from the variable or `cvta` that made
-it, through additions, to the access, so that LLVM can keep local arrays in registers and tell where a
-generic address leads. Shared memory is laid out by `Kernel`, and its addresses are plain numbers.
+it, through additions that keep it in its space, to the access, so that LLVM can keep local arrays in
+registers and tell where a generic address leads. Addresses in the shared space are plain numbers.
 """
 
 from __future__ import annotations
 
 from ptxlate.ir import model
-from ptxlate.ir.model import Operand, Register, Symbol, constant_of
+from ptxlate.ir.calls import function_address
+from ptxlate.ir.model import Operand, Register, Symbol
+from ptxlate.isa.forms import space_of
 from ptxlate.isa.types import TYPES, Type
-from ptxlate.lower.abi import function_address
 from ptxlate.lower.builder import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Builder, Value, const, quoted
 from ptxlate.lower.op import Op
-from ptxlate.ptx.tree import Integer
 
 POINTERS = {
     "generic": GENERIC,
@@ -28,14 +28,18 @@ SHARED_WORDS = "shared shared::cta shared::cluster"
 _WIDEST_ELEMENT = 128  # bytes; LLVM keeps no larger array in registers
 
 
-def space_of(word: str) -> str:
-    """The state space that a modifier names; generic if there is none."""
-    return word.partition("::")[0] or "generic"
+def _is_offset(op: Op, base_is_first: bool, type: Type) -> bool:
+    *first, last = op.instruction.sources
+    if base_is_first:
+        return op.kernel.addresses.is_offset(first[0], last, type.bits)
+    is_product = len(first) > 1
+    return all(op.kernel.addresses.is_offset(last, term, 0 if is_product else type.bits) for term in first)
 
 
-def add_address(b: Builder, x: Value, y: Value, type: Type) -> Value:
-    """An integer sum that stays a pointer if one of its terms is one."""
-    if x.is_pointer != y.is_pointer:
+def add_address(op: Op, x: Value, y: Value, type: Type) -> Value:
+    """The sum of an instruction's last source `y` and the rest. It stays a pointer where that is proved."""
+    b = op.b
+    if x.is_pointer != y.is_pointer and _is_offset(op, x.is_pointer, type):
         pointer, step = (x, y) if x.is_pointer else (y, x)
         index, stride = b.multiples.get(step, (step, 0))
         if pointer.type == LOCAL and 0 < stride <= _WIDEST_ELEMENT:  # only so can the array stay in registers
@@ -47,9 +51,9 @@ def add_address(b: Builder, x: Value, y: Value, type: Type) -> Value:
 def symbol_pointer(op: Op, symbol: Symbol) -> Value:
     b, kernel = op.b, op.kernel
     if symbol.space == "shared":
-        return const(SHARED, kernel.offsets[symbol])
+        return const(SHARED, kernel.memory.offsets[symbol])
     if symbol.space == "kernarg":
-        return b.offset(b.intrinsic("amdgcn.kernarg.segment.ptr", CONSTANT), kernel.offsets[symbol])
+        return b.offset(b.intrinsic("amdgcn.kernarg.segment.ptr", CONSTANT), kernel.memory.offsets[symbol])
     if symbol.space in ("local", "param"):
         return op.function.frame[symbol]
     if symbol.external:
@@ -75,7 +79,7 @@ def address_value(op: Op, operand: Operand, type: Type) -> Value:
     if type.kind == "float" or type.bits not in (16, 32, 64):
         raise op.error(f"wrong type: an address cannot be a .{type.name} value", operand)
     if isinstance(base, model.Callee):
-        if op.kernel.resolver.unit.declarations[base.symbol].kind == "entry":
+        if base.is_kernel:
             raise op.error("a kernel's address is not supported: kernels cannot launch kernels", operand)
         if type.bits != 64:
             raise op.error("a function's address needs 64 bits", operand)
@@ -97,63 +101,22 @@ def generic_pointer(op: Op, value: Value) -> Value:
     return convert(op.b, value, op.kernel.generic_pointer)
 
 
-def const_variables(op: Op) -> list[Symbol]:
-    resolver = op.kernel.resolver
-    declared = [resolver.variable(s) for s, d in resolver.unit.declarations.items() if d.kind == "variable"]
-    return [symbol for symbol in declared if symbol.space == "const" and not symbol.external]
-
-
 def _widen(op: Op, register: Register, low: Value, space: str) -> Value:
     """A 32-bit address of a constant or a kernel parameter: the one nearest to others in its space."""
     b = op.b
     if space == "kernarg":
         near = b.intrinsic("amdgcn.kernarg.segment.ptr", CONSTANT)
-    elif space == "const" and (variables := const_variables(op)):
+    elif space == "const" and (variables := op.kernel.source.constants()):
         near = symbol_pointer(op, variables[0])
     else:
         raise op.error(f"wrong type: a {space} address has 64 bits, but {register.name} has fewer", register)
     return b.offset(near, b.resize(b.sub(low, b.bitcast(near, "i32")), 64, signed=True))
 
 
-def _terms(writer: model.Instruction | None) -> list[Operand] | None:
-    """The operands that a 64-bit result may take an address from; None if it can be from anywhere."""
-    if writer is None or len(writer.writes) != 1 or len(writer.operands) < 2:
-        return None
-    sources = writer.operands[1:]
-    match writer.keyword:
-        case "ld":
-            from_host = any(isinstance(s, Symbol) and s.space == "kernarg" for s in writer.reads())
-            return [] if from_host else None
-        case "mul":
-            return []
-        case "mad":
-            return list(sources[2:])
-        case "shl" | "cvt" if constant_of(sources[-1]) != 32:  # an index, not half of an address
-            return list(sources[:1])
-        case "add" | "sub" | "mov" | "selp":
-            return list(sources[:2])
-    return None
-
-
-def _comes_from_host(op: Op, address: Register) -> bool:
-    """Whether an address is only the kernel's parameters plus offsets, and so leads to global memory."""
-    known, seen, pending = op.function.host_addresses, {address}, [address]
-    while pending:
-        for writer in pending.pop().writers:
-            terms = _terms(writer)
-            if terms is None or not all(isinstance(term, Register | Integer) for term in terms):
-                return False
-            wide = {t for t in terms if isinstance(t, Register) and t.type.bits == 64} - seen - known
-            seen |= wide
-            pending += wide
-    known |= seen
-    return True
-
-
 def pointer_to(op: Op, operand: Operand, word: str) -> Value:
     """Where the operand `[base+offset]` leads, in the state space that the modifier `word` names."""
     if not isinstance(operand, model.Address | model.Element):
-        raise op.error(f"{op.instruction.opcode} needs an address in brackets here", operand)
+        raise op.error(f"{op.opcode} needs an address in brackets here", operand)
     b, space = op.b, space_of(word)
     base = operand.array if isinstance(operand, model.Element) else operand.base
     if isinstance(base, Symbol):
@@ -168,13 +131,13 @@ def pointer_to(op: Op, operand: Operand, word: str) -> Value:
         return const(POINTERS[space], operand.offset)
     if base.type.kind in ("float", "pred") or base.type.bits > 64:
         raise op.error(f"wrong type: {base.name} is .{base.type.name}, which cannot be an address", base)
-    value = op.function.registers.read(base)
+    value = op.function.read(base)
     if space == "param" and value.type != LOCAL:
-        of_kernel = op.function.source.is_kernel or word == "param::entry" or value.type == CONSTANT
+        of_kernel = op.instruction.origin.kind == "entry" or word == "param::entry" or value.type == CONSTANT
         space = "kernarg" if of_kernel and word != "param::func" else "param"
     if base.type.bits < 64 and POINTERS[space] not in (SHARED, LOCAL):
         value = _widen(op, base, b.resize(b.as_integer(value), 32), space)
-    if space == "generic" and op.kernel.generic_pointer == GENERIC and _comes_from_host(op, base):
+    if space == "generic" and not op.kernel.addresses.may_be_in_window(base):
         space = "global"
     pointer = generic_pointer(op, value) if space == "generic" else convert(b, value, POINTERS[space])
     return b.offset(pointer, operand.offset)

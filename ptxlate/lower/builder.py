@@ -182,6 +182,7 @@ class Builder:
         self.allocas: list[str] = []
         self.lines: list[str] = []
         self.hint = "t"
+        self.current_label = ""
         self.multiples: dict[Value, tuple[Value, int]] = {}  # integers known as a value times a constant
         self._uses: dict[str, int] = {}
 
@@ -379,6 +380,7 @@ class Builder:
     # Control flow within one instruction
 
     def label(self, name: str) -> None:
+        self.current_label = name
         self.lines.append(f"{name[1:]}:")
 
     def branch(self, condition: Value, yes: str, no: str) -> None:

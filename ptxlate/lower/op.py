@@ -3,34 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ptxlate.errors import SourceError
 from ptxlate.ir import model
 from ptxlate.ir.model import Instruction, Operand, Register
-from ptxlate.isa.forms import Form, OperandSpec
+from ptxlate.isa.forms import OperandSpec
 from ptxlate.isa.types import PRED, TYPES, Type
-from ptxlate.lower.builder import Builder, Value, const
-from ptxlate.lower.special import read_special
+from ptxlate.lower.builder import Value, const
+from ptxlate.lower.context import FunctionContext
+from ptxlate.lower.special import REFUSED, read_special
 from ptxlate.ptx.constants import bits_of
 from ptxlate.ptx.tree import Integer, Real
 
-if TYPE_CHECKING:
-    from ptxlate.lower.function import FunctionLowering
-    from ptxlate.lower.kernel import Kernel
-
 
 class Op:
-    __slots__ = ("_guard", "b", "form", "function", "instruction", "kernel", "operands")
+    __slots__ = ("b", "form", "function", "instruction", "kernel", "operands")
 
-    def __init__(self, function: FunctionLowering, instruction: Instruction, form: Form) -> None:
-        self.function: FunctionLowering = function
-        self.kernel: Kernel = function.kernel
-        self.b: Builder = function.builder
+    def __init__(self, function: FunctionContext, instruction: Instruction) -> None:
+        self.function = function
+        self.kernel = function.kernel
+        self.b = function.builder
         self.instruction = instruction
         self.operands = instruction.operands
-        self.form = form
-        self._guard: Value | None = None
+        self.form = instruction.form
 
     def __getitem__(self, slot: str) -> str:
         """The word in a slot, or "" if it is empty."""
@@ -43,6 +39,11 @@ class Op:
     def type(self) -> Type:
         return TYPES[self.form.words["type"]]
 
+    @property
+    def opcode(self) -> str:
+        """As the PTX spells it, for messages."""
+        return self.instruction.statement.opcode
+
     def has_feature(self, feature: str) -> bool:
         return feature in self.kernel.target.features
 
@@ -53,21 +54,12 @@ class Op:
             for index, outer in enumerate(self.operands)
             if outer is operand or any(leaf is operand for leaf in model.leaves(outer))
         ]
-        offset = self.instruction.statement.opcode_offset
-        if places:
-            offset = self.instruction.operand_offset(places[0 if written else -1])
-        return self.function.source.declaration.error(cause, offset)
+        return self.instruction.error(cause, places[0 if written else -1] if places else None)
 
     def lower(self) -> None:
         """Read the sources, apply the rule, and write the results."""
         form, operands, instruction = self.form, self.operands, self.instruction
-        if not form.least <= len(operands) <= form.most:
-            wanted = form.most if form.least == form.most else f"{form.least} to {form.most}"
-            plural = "" if wanted == 1 else "s"
-            raise self.error(f"{instruction.opcode} takes {wanted} operand{plural}, not {len(operands)}")
         self.b.hint = instruction.writes[0].name if instruction.writes else form.rule.keyword
-        if instruction.guard and instruction.writes:
-            self._guard = self.function.registers.read(instruction.guard)
         given = operands[1:] if form.results else operands
         sources = [self._source(operand, spec) for operand, spec in zip(given, form.sources, strict=False)]
         if len(sources) < len(form.sources):
@@ -103,7 +95,7 @@ class Op:
 
     def _check(self, register: Register, type: Type, wider: bool, written: bool = False) -> None:
         if not register.type.holds(type, wider):
-            cause = f"{self.instruction.opcode} needs a .{type.name} operand here"
+            cause = f"{self.opcode} needs a .{type.name} operand here"
             raise self.error(
                 f"wrong type: {register.name} is .{register.type.name}, but {cause}", register, written
             )
@@ -114,7 +106,7 @@ class Op:
         if isinstance(operand, Register):
             if operand.type is not type:
                 self._check(operand, type, wider)
-            value = self.function.registers.read(operand)
+            value = self.function.read(operand)
             if operand.type.bits != type.bits:
                 value = b.resize(b.bitcast(value, f"i{operand.type.bits}"), type.bits)
             return value if keep or value.type == type.ir else b.bitcast(value, type.ir)
@@ -129,21 +121,23 @@ class Op:
             case model.Not(inner) if type is PRED:
                 return b.not_(self.read(inner, PRED))
             case model.Special() if type.kind != "float":
-                value = read_special(self, operand)
+                if operand.name in REFUSED:
+                    raise self.error(f"{operand.name} is not supported: {REFUSED[operand.name]}", operand)
+                value = read_special(self.function, operand)
                 if (value.type == "i1") == (type is PRED):
                     return b.bitcast(b.resize(value, type.bits), type.ir)
             case model.Displaced(Register() as base, offset) if type.ir[0] == "i":
                 return b.add(self.read(base, type, wider), offset)
             case model.Vector((only,)):
                 return self.read(only, type, wider, keep)
-        raise self.error(f"{self.instruction.opcode} needs a .{type.name} register or constant here", operand)
+        raise self.error(f"{self.opcode} needs a .{type.name} register or constant here", operand)
 
     def items(self, operand: Operand, count: int) -> tuple[Operand, ...]:
         """The elements of a vector operand. One element needs no braces."""
         items = operand.items if isinstance(operand, model.Vector) else (operand,)
         if len(items) != count:
             wanted = "one register" if count == 1 else f"a vector of {count}"
-            raise self.error(f"{self.instruction.opcode} needs {wanted} here, not {len(items)}", operand)
+            raise self.error(f"{self.opcode} needs {wanted} here, not {len(items)}", operand)
         return items
 
     def read_vector(
@@ -157,24 +151,19 @@ class Op:
         return value.const
 
     def write(self, operand: Operand, type: Type, value: Value, wider: bool = False) -> None:
-        """Set a destination, unless the guard is false. `value` has `type`'s width, in any LLVM type."""
+        """Set a destination. `value` has `type`'s width, in any LLVM type."""
         if not isinstance(operand, Register):
             if isinstance(operand, model.Vector) and len(operand.items) == 1:
                 self.write(operand.items[0], type, value, wider)
             elif not isinstance(operand, model.Sink):
-                raise self.error(f"{self.instruction.opcode} needs a register to write here", operand)
+                raise self.error(f"{self.opcode} needs a register to write here", operand)
             return
-        b, registers = self.b, self.function.registers
+        b = self.b
         if operand.type is not type:
             self._check(operand, type, wider, written=True)
             if operand.type.bits != type.bits:
                 value = b.resize(b.bitcast(value, f"i{type.bits}"), operand.type.bits, type.signed)
-        if self._guard is not None:
-            old = registers.read(operand)
-            value = self.choose(
-                self._guard, *((old, value) if self.instruction.negated else (value, old)), operand.type
-            )
-        registers.write(operand, value)
+        self.function.values[operand] = value
 
     def write_vector(
         self, operand: Operand, type: Type, values: Sequence[Value], wider: bool = False

@@ -1,20 +1,22 @@
-"""Syntax tree to resolved function: scopes, names and operands."""
+"""Syntax tree to a function in SSA form: scopes, names and operands."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ptxlate.ir import model
-from ptxlate.ir.flow import FlowBuilder
+from ptxlate.ir import model, ssa
+from ptxlate.ir.flow import link
 from ptxlate.ir.model import Block, Formal, Operand, Register, Symbol, Vector
+from ptxlate.isa.forms import OpcodeError, Trait, find_form
 from ptxlate.isa.types import PRED
 from ptxlate.limits import MAX_DECLARATION_BYTES, MAX_KERNEL_STATEMENTS, MAX_NESTING, MAX_REGISTER_RANGE
 from ptxlate.ptx import tree
 from ptxlate.ptx.parser import ParseError, parse_declaration, parse_expression, split_operands
 from ptxlate.ptx.unit import Declaration, Unit
+from ptxlate.resolve.blocks import BlockBuilder, Guard
 from ptxlate.resolve.declare import Declared, declared
 
 _AXES = {"x": 0, "y": 1, "z": 2, "w": 3, "r": 0, "g": 1, "b": 2, "a": 3}
@@ -25,10 +27,8 @@ _SINK = model.Sink()
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """What the resolver must be told about instructions and special registers."""
+    """The names of the special registers."""
 
-    # (has an effect, writes its first operand) for an opcode; a ParseError if it is not translated
-    traits: Callable[[str], tuple[bool, bool]]
     scalar_specials: Collection[str]
     vector_specials: Collection[str]
 
@@ -85,7 +85,8 @@ class Resolver:
         link = user.links.get(name)
         if link is None or link not in self.unit.declarations:
             return None
-        return self.variable(link) if self.unit.declarations[link].kind == "variable" else model.Callee(link)
+        kind = self.unit.declarations[link].kind
+        return self.variable(link) if kind == "variable" else model.Callee(link, kind == "entry")
 
     def function(self, link: str) -> model.Function:
         declaration = self.unit.declarations[link]
@@ -103,12 +104,14 @@ class Resolver:
 
 
 class _FunctionResolver:
+    _blocks: BlockBuilder
+
     def __init__(self, resolver: Resolver, declaration: Declaration) -> None:
         self._resolver = resolver
         self._vocabulary = resolver.vocabulary
         self._declaration = declaration
         self._scopes = [_Scope()]  # innermost first
-        self._flow = FlowBuilder()
+        self._carry = Register("carry", PRED)
         self._symbols: dict[Symbol, None] = {}
         self._specials: set[str] = set()
         self._statics = 0
@@ -123,26 +126,18 @@ class _FunctionResolver:
                 formal.space = "kernarg"
             if syntax.body:
                 self._bind(declarator.name, formal, declarator.offset)
-        for formal in formals:
-            for register in model.leaves(formal):
-                if isinstance(register, Register):
-                    register.writers.append(None)
-        blocks = []
-        if syntax.body:
-            self._walk(syntax.body)
-            blocks = self._flow.finish()
         settings = {setting.word: setting for setting in syntax.settings}
-        return model.Function(
-            self._declaration,
-            syntax.offset,
-            results,
-            formals,
-            settings,
-            blocks,
-            self._flow.exit,
-            [*self._symbols],
-            self._specials,
-        )
+        function = model.Function(self._declaration, syntax.offset, results, formals, settings, [], [], set())
+        if syntax.body:
+            whole = tree.Statement(None, False, "ret", "", *[syntax.offset] * 3)
+            final = model.Instruction(find_form("ret"), (model.Group(results),), self._declaration, whole)
+            self._blocks = BlockBuilder(final)
+            self._walk(syntax.body)
+            function.blocks = self._blocks.finish()
+            function.symbols, function.specials = [*self._symbols], self._specials
+            link(function)
+            ssa.construct(function)
+        return function
 
     def _formals(self, sources: tuple[tree.Variables, ...]) -> tuple[Formal, ...]:
         formals: list[Formal] = []
@@ -170,7 +165,7 @@ class _FunctionResolver:
                 case tree.Label():
                     block = names[item.name]
                     assert isinstance(block, Block)
-                    self._flow.start(block)
+                    self._blocks.label(block)
                 case tree.Variables():
                     self._declare(item)
                 case tree.Scope():
@@ -256,31 +251,26 @@ class _FunctionResolver:
 
     def _instruction(self, statement: tree.Statement) -> None:
         try:
-            has_effect, has_result = self._vocabulary.traits(statement.opcode)
-        except ParseError as error:
+            form = find_form(statement.opcode)
+        except OpcodeError as error:
             raise ParseError(error.cause, statement.opcode_offset + error.offset) from None
         guard = None
         if statement.guard:
             named = self._name(statement.guard, statement.start + 1)
-            guard = named if isinstance(named, Register) else None
-            if guard is None or guard.type is not PRED:
+            if not isinstance(named, Register) or named.type is not PRED:
                 raise ParseError(f"the guard {statement.guard} is not a predicate", statement.start + 1)
-        operands = self._operands(
-            statement.operands, statement.operands_offset, statement.opcode[:4] == "call"
-        )
-        writes: tuple[Register, ...] = ()
-        if has_result and operands:
-            first = operands[0]
-            if type(first) is Register:
-                writes = (first,) if statement.opcode[:4] != "call" else ()
-            elif not isinstance(first, model.Address | model.Element):
-                writes = tuple(leaf for leaf in model.leaves(first) if type(leaf) is Register)
-        instruction = model.Instruction(
-            statement.opcode, operands, guard, statement.negated, writes, statement
-        )
-        for register in writes:
-            register.writers.append(instruction)
-        self._flow.add(instruction, has_effect)
+            guard = Guard(named, statement.negated)
+        operands = self._operands(statement.operands, statement.operands_offset, form.has(Trait.CALLS))
+        takes_carry = form.has(Trait.TAKES_CARRY)
+        least, most = form.least - takes_carry, form.most - takes_carry
+        if not least <= len(operands) <= most:
+            wanted = f"{most} operand{'s' * (most != 1)}" if least == most else f"{least} to {most} operands"
+            raise ParseError(f"{form.opcode} takes {wanted}, not {len(operands)}", statement.opcode_offset)
+        if takes_carry:
+            operands += (self._carry,)
+        if form.has(Trait.GIVES_CARRY):
+            operands = (model.Pair(operands[0], self._carry), *operands[1:])
+        self._blocks.add(model.Instruction(form, operands, self._declaration, statement), guard)
 
     def _operands(
         self, text: str, offset: int, in_call: bool = False, nested: bool = False

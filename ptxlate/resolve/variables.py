@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 
 from ptxlate.interface import Variable
+from ptxlate.ir.calls import function_address
 from ptxlate.ir.model import Callee, Symbol
 from ptxlate.limits import MAX_STORED_BYTES
-from ptxlate.lower.abi import function_address
 from ptxlate.ptx import tree
 from ptxlate.ptx.constants import bits_of
 from ptxlate.resolve.functions import Resolver
@@ -96,7 +96,7 @@ def contents(resolver: Resolver, symbol: Symbol) -> tuple[Variable, list[Symbol]
         for index, element in _elements(symbol, symbol.initialiser, symbol.shape, 0):
             found.put(index, element)
     return Variable(
-        symbol.link, symbol.size, symbol.align, bytes(found.data), found.pointers()
+        symbol.link, symbol.size, symbol.align, bytes(found.data), found.pointers(), symbol.space == "const"
     ), found.targets
 
 

@@ -30,8 +30,6 @@ start:
   %st.1 = inttoptr i64 %out.3 to ptr addrspace(1)
   %st.2 = getelementptr i8, ptr addrspace(1) %st.1, i64 4
   store i32 %r1, ptr addrspace(1) %st.2, align 4
-  br label %exit
-exit:
   ret void
 }
 

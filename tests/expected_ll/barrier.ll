@@ -3,15 +3,11 @@ target triple = "amdgcn-amd-amdhsa"
 
 define protected amdgpu_kernel void @"barrier"(i64 %in, i64 %out) #0 "amdgpu-flat-work-group-size"="1,1024" "amdgpu-lds-size"="392" {
 start:
-  %r1.slot = alloca i32, addrspace(5)
-  %a.slot = alloca i32, addrspace(5)
-  %bar.17 = alloca i32, addrspace(5)
-  %bar.25 = alloca i64, addrspace(5)
-  %bar.44 = alloca i32, addrspace(5)
-  %bar.75 = alloca i32, addrspace(5)
-  %bar.83 = alloca i64, addrspace(5)
-  %bar.102 = alloca i32, addrspace(5)
-  %out.slot = alloca i64, addrspace(5)
+  %bar.5 = alloca i64, addrspace(5)
+  %bar.24 = alloca i32, addrspace(5)
+  %bar.60 = alloca i64, addrspace(5)
+  %bar.79 = alloca i32, addrspace(5)
+  %bar.90 = alloca i32, addrspace(5)
   store i64 0, ptr addrspace(3) inttoptr (i32 128 to ptr addrspace(3)), align 8
   store i64 0, ptr addrspace(3) inttoptr (i32 136 to ptr addrspace(3)), align 8
   store i64 0, ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)), align 8
@@ -62,86 +58,61 @@ start:
   %r2 = and i32 %t, 31
   %r1 = mul i32 %r2, 4
   %p0 = icmp ult i32 %t, 32
-  store i64 %out.3, ptr addrspace(5) %out.slot
-  store i32 %a.2, ptr addrspace(5) %a.slot
-  store i32 %r1, ptr addrspace(5) %r1.slot
   br i1 %p0, label %if_p0, label %endif_p0
 if_p0:
-  %r1.1 = load i32, ptr addrspace(5) %r1.slot
-  %st = inttoptr i32 %r1.1 to ptr addrspace(3)
-  %a.4 = load i32, ptr addrspace(5) %a.slot
-  store i32 %a.4, ptr addrspace(3) %st, align 4
-  %bar = call i32 @llvm.amdgcn.workitem.id.z()
-  %bar.1 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
-  %bar.2 = getelementptr i8, ptr addrspace(4) %bar.1, i64 14
-  %bar.3 = load i16, ptr addrspace(4) %bar.2, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
-  %bar.4 = zext i16 %bar.3 to i32
-  %bar.5 = mul i32 %bar, %bar.4
-  %bar.6 = call i32 @llvm.amdgcn.workitem.id.y()
-  %bar.7 = add i32 %bar.5, %bar.6
-  %bar.8 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
-  %bar.9 = getelementptr i8, ptr addrspace(4) %bar.8, i64 12
-  %bar.10 = load i16, ptr addrspace(4) %bar.9, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
-  %bar.11 = zext i16 %bar.10 to i32
-  %bar.12 = mul i32 %bar.11, 1
-  %bar.13 = call i32 @llvm.amdgcn.workitem.id.x()
-  %bar.14 = mul i32 %bar.7, %bar.12
-  %bar.15 = add i32 %bar.13, %bar.14
-  %bar.16 = lshr i32 %bar.15, 5
-  store i32 0, ptr addrspace(5) %bar.17
-  %bar.18 = call i32 @llvm.amdgcn.ballot(i1 true)
-  %bar.19 = call i32 @llvm.cttz(i32 %bar.18, i1 true)
+  %st = inttoptr i32 %r1 to ptr addrspace(3)
+  store i32 %a.2, ptr addrspace(3) %st, align 4
   fence syncscope("workgroup") release
-  %bar.20 = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
-  %bar.21 = call i32 @llvm.amdgcn.ballot(i1 true)
-  %bar.22 = call i32 @llvm.cttz(i32 %bar.21, i1 true)
-  %bar.23 = icmp eq i32 %bar.20, %bar.22
-  br i1 %bar.23, label %then, label %endif
+  %bar = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
+  %bar.1 = call i32 @llvm.amdgcn.ballot(i1 true)
+  %bar.2 = call i32 @llvm.cttz(i32 %bar.1, i1 true)
+  %bar.3 = icmp eq i32 %bar, %bar.2
+  br i1 %bar.3, label %then, label %endif
 then:
-  %bar.24 = load atomic i64, ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)) syncscope("workgroup") monotonic, align 8
-  store i64 %bar.24, ptr addrspace(5) %bar.25
+  %bar.4 = load atomic i64, ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)) syncscope("workgroup") monotonic, align 8
+  store i64 %bar.4, ptr addrspace(5) %bar.5
   br label %loop
 loop:
-  %bar.26 = load i64, ptr addrspace(5) %bar.25
-  %bar.27 = add i64 %bar.26, 4294967296
-  %bar.28 = lshr i64 %bar.27, 32
-  %bar.29 = trunc i64 %bar.28 to i32
-  %bar.30 = and i32 %bar.29, 255
-  %bar.31 = icmp uge i32 %bar.30, 2
-  %bar.32 = select i1 %bar.31, i64 0, i64 %bar.27
-  %bar.33 = cmpxchg ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)), i64 %bar.26, i64 %bar.32 syncscope("workgroup") acq_rel acquire, align 8
-  %bar.34 = extractvalue { i64, i1 } %bar.33, 0
-  store i64 %bar.34, ptr addrspace(5) %bar.25
-  %bar.35 = icmp eq i64 %bar.34, %bar.26
-  br i1 %bar.35, label %endloop, label %stay
+  %bar.6 = load i64, ptr addrspace(5) %bar.5
+  %bar.7 = add i64 %bar.6, 4294967296
+  %bar.8 = lshr i64 %bar.7, 32
+  %bar.9 = trunc i64 %bar.8 to i32
+  %bar.10 = and i32 %bar.9, 255
+  %bar.11 = icmp uge i32 %bar.10, 2
+  %bar.12 = select i1 %bar.11, i64 0, i64 %bar.7
+  %bar.13 = cmpxchg ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)), i64 %bar.6, i64 %bar.12 syncscope("workgroup") acq_rel acquire, align 8
+  %bar.14 = extractvalue { i64, i1 } %bar.13, 0
+  store i64 %bar.14, ptr addrspace(5) %bar.5
+  %bar.15 = icmp eq i64 %bar.14, %bar.6
+  br i1 %bar.15, label %endloop, label %stay
 stay:
   br label %loop
 endloop:
-  %bar.36 = load i64, ptr addrspace(5) %bar.25
-  %bar.37 = add i64 %bar.36, 4294967296
-  %bar.38 = lshr i64 %bar.37, 32
-  %bar.39 = trunc i64 %bar.38 to i32
-  %bar.40 = and i32 %bar.39, 255
-  %bar.41 = icmp uge i32 %bar.40, 2
-  %bar.42 = trunc i64 %bar.37 to i32
-  %bar.43 = select i1 %bar.41, i32 %bar.42, i32 0
-  store i32 %bar.43, ptr addrspace(5) %bar.44
-  %bar.45 = lshr i64 %bar.37, 40
-  %bar.46 = trunc i64 %bar.45 to i32
-  %bar.47 = or i32 %bar.46, -2147483648
+  %bar.16 = load i64, ptr addrspace(5) %bar.5
+  %bar.17 = add i64 %bar.16, 4294967296
+  %bar.18 = lshr i64 %bar.17, 32
+  %bar.19 = trunc i64 %bar.18 to i32
+  %bar.20 = and i32 %bar.19, 255
+  %bar.21 = icmp uge i32 %bar.20, 2
+  %bar.22 = trunc i64 %bar.17 to i32
+  %bar.23 = select i1 %bar.21, i32 %bar.22, i32 0
+  store i32 %bar.23, ptr addrspace(5) %bar.24
+  %bar.25 = lshr i64 %bar.17, 40
+  %bar.26 = trunc i64 %bar.25 to i32
+  %bar.27 = or i32 %bar.26, -2147483648
   br label %loop.1
 loop.1:
-  %bar.48 = load i32, ptr addrspace(5) %bar.44
-  %bar.49 = icmp eq i32 %bar.48, 0
-  br i1 %bar.49, label %endloop.1, label %stay.1
+  %bar.28 = load i32, ptr addrspace(5) %bar.24
+  %bar.29 = icmp eq i32 %bar.28, 0
+  br i1 %bar.29, label %endloop.1, label %stay.1
 stay.1:
-  %bar.50 = call i32 @llvm.cttz(i32 %bar.48, i1 true)
-  %bar.51 = mul i32 %bar.50, 4
-  %bar.52 = getelementptr i8, ptr addrspace(3) inttoptr (i32 264 to ptr addrspace(3)), i32 %bar.51
-  store atomic i32 %bar.47, ptr addrspace(3) %bar.52 syncscope("workgroup") release, align 4
-  %bar.53 = sub i32 %bar.48, 1
-  %bar.54 = and i32 %bar.48, %bar.53
-  store i32 %bar.54, ptr addrspace(5) %bar.44
+  %bar.30 = call i32 @llvm.cttz(i32 %bar.28, i1 true)
+  %bar.31 = mul i32 %bar.30, 4
+  %bar.32 = getelementptr i8, ptr addrspace(3) inttoptr (i32 264 to ptr addrspace(3)), i32 %bar.31
+  store atomic i32 %bar.27, ptr addrspace(3) %bar.32 syncscope("workgroup") release, align 4
+  %bar.33 = sub i32 %bar.28, 1
+  %bar.34 = and i32 %bar.28, %bar.33
+  store i32 %bar.34, ptr addrspace(5) %bar.24
   br label %loop.1
 endloop.1:
   br label %endif
@@ -149,135 +120,161 @@ endif:
   fence syncscope("wavefront") release
   call void @llvm.amdgcn.wave.barrier()
   fence syncscope("wavefront") acquire
-  fence syncscope("workgroup") acquire
   br label %endif_p0
 endif_p0:
   br i1 %p0, label %endif_p0.1, label %if_p0.1
 if_p0.1:
-  %bar.55 = call i32 @llvm.amdgcn.workitem.id.z()
-  %bar.56 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
-  %bar.57 = getelementptr i8, ptr addrspace(4) %bar.56, i64 14
-  %bar.58 = load i16, ptr addrspace(4) %bar.57, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
-  %bar.59 = zext i16 %bar.58 to i32
-  %bar.60 = mul i32 %bar.55, %bar.59
-  %bar.61 = call i32 @llvm.amdgcn.workitem.id.y()
-  %bar.62 = add i32 %bar.60, %bar.61
-  %bar.63 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
-  %bar.64 = getelementptr i8, ptr addrspace(4) %bar.63, i64 12
-  %bar.65 = load i16, ptr addrspace(4) %bar.64, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
-  %bar.66 = zext i16 %bar.65 to i32
-  %bar.67 = mul i32 %bar.66, 1
-  %bar.68 = call i32 @llvm.amdgcn.workitem.id.x()
-  %bar.69 = mul i32 %bar.62, %bar.67
-  %bar.70 = add i32 %bar.68, %bar.69
-  %bar.71 = lshr i32 %bar.70, 5
-  %bar.72 = shl i32 1, %bar.71
-  %bar.73 = zext i32 %bar.72 to i64
-  %bar.74 = or i64 4294967296, %bar.73
-  store i32 0, ptr addrspace(5) %bar.75
-  %bar.76 = call i32 @llvm.amdgcn.ballot(i1 true)
-  %bar.77 = call i32 @llvm.cttz(i32 %bar.76, i1 true)
+  %bar.35 = call i32 @llvm.amdgcn.workitem.id.z()
+  %bar.36 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+  %bar.37 = getelementptr i8, ptr addrspace(4) %bar.36, i64 14
+  %bar.38 = load i16, ptr addrspace(4) %bar.37, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
+  %bar.39 = zext i16 %bar.38 to i32
+  %bar.40 = mul i32 %bar.35, %bar.39
+  %bar.41 = call i32 @llvm.amdgcn.workitem.id.y()
+  %bar.42 = add i32 %bar.40, %bar.41
+  %bar.43 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+  %bar.44 = getelementptr i8, ptr addrspace(4) %bar.43, i64 12
+  %bar.45 = load i16, ptr addrspace(4) %bar.44, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
+  %bar.46 = zext i16 %bar.45 to i32
+  %bar.47 = mul i32 %bar.46, 1
+  %bar.48 = call i32 @llvm.amdgcn.workitem.id.x()
+  %bar.49 = mul i32 %bar.42, %bar.47
+  %bar.50 = add i32 %bar.48, %bar.49
+  %bar.51 = lshr i32 %bar.50, 5
+  %bar.52 = shl i32 1, %bar.51
+  %bar.53 = zext i32 %bar.52 to i64
+  %bar.54 = or i64 4294967296, %bar.53
   fence syncscope("workgroup") release
-  %bar.78 = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
-  %bar.79 = call i32 @llvm.amdgcn.ballot(i1 true)
-  %bar.80 = call i32 @llvm.cttz(i32 %bar.79, i1 true)
-  %bar.81 = icmp eq i32 %bar.78, %bar.80
-  br i1 %bar.81, label %then.1, label %endif.1
+  %bar.55 = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
+  %bar.56 = call i32 @llvm.amdgcn.ballot(i1 true)
+  %bar.57 = call i32 @llvm.cttz(i32 %bar.56, i1 true)
+  %bar.58 = icmp eq i32 %bar.55, %bar.57
+  br i1 %bar.58, label %then.1, label %endif.1
 then.1:
-  %bar.82 = load atomic i64, ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)) syncscope("workgroup") monotonic, align 8
-  store i64 %bar.82, ptr addrspace(5) %bar.83
+  %bar.59 = load atomic i64, ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)) syncscope("workgroup") monotonic, align 8
+  store i64 %bar.59, ptr addrspace(5) %bar.60
   br label %loop.2
 loop.2:
-  %bar.84 = load i64, ptr addrspace(5) %bar.83
-  %bar.85 = add i64 %bar.84, %bar.74
-  %bar.86 = lshr i64 %bar.85, 32
-  %bar.87 = trunc i64 %bar.86 to i32
-  %bar.88 = and i32 %bar.87, 255
-  %bar.89 = icmp uge i32 %bar.88, 2
-  %bar.90 = select i1 %bar.89, i64 0, i64 %bar.85
-  %bar.91 = cmpxchg ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)), i64 %bar.84, i64 %bar.90 syncscope("workgroup") acq_rel acquire, align 8
-  %bar.92 = extractvalue { i64, i1 } %bar.91, 0
-  store i64 %bar.92, ptr addrspace(5) %bar.83
-  %bar.93 = icmp eq i64 %bar.92, %bar.84
-  br i1 %bar.93, label %endloop.2, label %stay.2
+  %bar.61 = load i64, ptr addrspace(5) %bar.60
+  %bar.62 = add i64 %bar.61, %bar.54
+  %bar.63 = lshr i64 %bar.62, 32
+  %bar.64 = trunc i64 %bar.63 to i32
+  %bar.65 = and i32 %bar.64, 255
+  %bar.66 = icmp uge i32 %bar.65, 2
+  %bar.67 = select i1 %bar.66, i64 0, i64 %bar.62
+  %bar.68 = cmpxchg ptr addrspace(3) inttoptr (i32 144 to ptr addrspace(3)), i64 %bar.61, i64 %bar.67 syncscope("workgroup") acq_rel acquire, align 8
+  %bar.69 = extractvalue { i64, i1 } %bar.68, 0
+  store i64 %bar.69, ptr addrspace(5) %bar.60
+  %bar.70 = icmp eq i64 %bar.69, %bar.61
+  br i1 %bar.70, label %endloop.2, label %stay.2
 stay.2:
   br label %loop.2
 endloop.2:
-  %bar.94 = load i64, ptr addrspace(5) %bar.83
-  %bar.95 = add i64 %bar.94, %bar.74
-  %bar.96 = lshr i64 %bar.95, 32
-  %bar.97 = trunc i64 %bar.96 to i32
-  %bar.98 = and i32 %bar.97, 255
-  %bar.99 = icmp uge i32 %bar.98, 2
-  %bar.100 = trunc i64 %bar.95 to i32
-  %bar.101 = select i1 %bar.99, i32 %bar.100, i32 0
-  store i32 %bar.101, ptr addrspace(5) %bar.102
-  %bar.103 = lshr i64 %bar.95, 40
-  %bar.104 = trunc i64 %bar.103 to i32
-  %bar.105 = or i32 %bar.104, -2147483648
+  %bar.71 = load i64, ptr addrspace(5) %bar.60
+  %bar.72 = add i64 %bar.71, %bar.54
+  %bar.73 = lshr i64 %bar.72, 32
+  %bar.74 = trunc i64 %bar.73 to i32
+  %bar.75 = and i32 %bar.74, 255
+  %bar.76 = icmp uge i32 %bar.75, 2
+  %bar.77 = trunc i64 %bar.72 to i32
+  %bar.78 = select i1 %bar.76, i32 %bar.77, i32 0
+  store i32 %bar.78, ptr addrspace(5) %bar.79
+  %bar.80 = lshr i64 %bar.72, 40
+  %bar.81 = trunc i64 %bar.80 to i32
+  %bar.82 = or i32 %bar.81, -2147483648
   br label %loop.3
 loop.3:
-  %bar.106 = load i32, ptr addrspace(5) %bar.102
-  %bar.107 = icmp eq i32 %bar.106, 0
-  br i1 %bar.107, label %endloop.3, label %stay.3
+  %bar.83 = load i32, ptr addrspace(5) %bar.79
+  %bar.84 = icmp eq i32 %bar.83, 0
+  br i1 %bar.84, label %endloop.3, label %stay.3
 stay.3:
-  %bar.108 = call i32 @llvm.cttz(i32 %bar.106, i1 true)
-  %bar.109 = mul i32 %bar.108, 4
-  %bar.110 = getelementptr i8, ptr addrspace(3) inttoptr (i32 264 to ptr addrspace(3)), i32 %bar.109
-  store atomic i32 %bar.105, ptr addrspace(3) %bar.110 syncscope("workgroup") release, align 4
-  %bar.111 = sub i32 %bar.106, 1
-  %bar.112 = and i32 %bar.106, %bar.111
-  store i32 %bar.112, ptr addrspace(5) %bar.102
+  %bar.85 = call i32 @llvm.cttz(i32 %bar.83, i1 true)
+  %bar.86 = mul i32 %bar.85, 4
+  %bar.87 = getelementptr i8, ptr addrspace(3) inttoptr (i32 264 to ptr addrspace(3)), i32 %bar.86
+  store atomic i32 %bar.82, ptr addrspace(3) %bar.87 syncscope("workgroup") release, align 4
+  %bar.88 = sub i32 %bar.83, 1
+  %bar.89 = and i32 %bar.83, %bar.88
+  store i32 %bar.89, ptr addrspace(5) %bar.79
   br label %loop.3
 endloop.3:
-  %bar.113 = mul i32 %bar.71, 4
-  %bar.114 = getelementptr i8, ptr addrspace(3) inttoptr (i32 264 to ptr addrspace(3)), i32 %bar.113
-  br label %loop.4
-loop.4:
-  %bar.115 = load atomic i32, ptr addrspace(3) %bar.114 syncscope("workgroup") monotonic, align 4
-  store i32 %bar.115, ptr addrspace(5) %bar.75
-  %bar.116 = load i32, ptr addrspace(5) %bar.75
-  %bar.117 = icmp ne i32 %bar.116, 0
-  br i1 %bar.117, label %endloop.4, label %stay.4
-stay.4:
-  call void @llvm.amdgcn.s.sleep(i32 1)
-  br label %loop.4
-endloop.4:
-  store atomic i32 0, ptr addrspace(3) %bar.114 syncscope("workgroup") monotonic, align 4
   br label %endif.1
 endif.1:
   fence syncscope("wavefront") release
   call void @llvm.amdgcn.wave.barrier()
   fence syncscope("wavefront") acquire
+  br label %loop.4
+loop.4:
+  store i32 0, ptr addrspace(5) %bar.90
+  %bar.91 = call i32 @llvm.amdgcn.ballot(i1 true)
+  %bar.92 = call i32 @llvm.cttz(i32 %bar.91, i1 true)
+  %bar.93 = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
+  %bar.94 = call i32 @llvm.amdgcn.ballot(i1 true)
+  %bar.95 = call i32 @llvm.cttz(i32 %bar.94, i1 true)
+  %bar.96 = icmp eq i32 %bar.93, %bar.95
+  br i1 %bar.96, label %then.2, label %endif.2
+then.2:
+  %bar.97 = call i32 @llvm.amdgcn.workitem.id.z()
+  %bar.98 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+  %bar.99 = getelementptr i8, ptr addrspace(4) %bar.98, i64 14
+  %bar.100 = load i16, ptr addrspace(4) %bar.99, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
+  %bar.101 = zext i16 %bar.100 to i32
+  %bar.102 = mul i32 %bar.97, %bar.101
+  %bar.103 = call i32 @llvm.amdgcn.workitem.id.y()
+  %bar.104 = add i32 %bar.102, %bar.103
+  %bar.105 = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+  %bar.106 = getelementptr i8, ptr addrspace(4) %bar.105, i64 12
+  %bar.107 = load i16, ptr addrspace(4) %bar.106, align 2, !invariant.load !{}, !range !{i16 1, i16 1025}, !noundef !{}
+  %bar.108 = zext i16 %bar.107 to i32
+  %bar.109 = mul i32 %bar.108, 1
+  %bar.110 = call i32 @llvm.amdgcn.workitem.id.x()
+  %bar.111 = mul i32 %bar.104, %bar.109
+  %bar.112 = add i32 %bar.110, %bar.111
+  %bar.113 = lshr i32 %bar.112, 5
+  %bar.114 = mul i32 %bar.113, 4
+  %bar.115 = getelementptr i8, ptr addrspace(3) inttoptr (i32 264 to ptr addrspace(3)), i32 %bar.114
+  %bar.116 = atomicrmw xchg ptr addrspace(3) %bar.115, i32 0 syncscope("workgroup") monotonic, align 4
+  store i32 %bar.116, ptr addrspace(5) %bar.90
+  br label %endif.2
+endif.2:
+  fence syncscope("wavefront") release
+  call void @llvm.amdgcn.wave.barrier()
+  fence syncscope("wavefront") acquire
   fence syncscope("workgroup") acquire
-  %r1.2 = load i32, ptr addrspace(5) %r1.slot
-  %a.5 = inttoptr i32 %r1.2 to ptr addrspace(3)
-  %a.6 = load i32, ptr addrspace(3) %a.5, align 4
-  store i32 %a.6, ptr addrspace(5) %a.slot
+  %bar.117 = load i32, ptr addrspace(5) %bar.90
+  %bar.118 = shl i32 %bar.92, 2
+  %bar.119 = call i32 @llvm.amdgcn.ds.bpermute(i32 %bar.118, i32 %bar.117)
+  %bar.120 = and i32 %bar.119, 2147483647
+  %bar.121 = icmp ne i32 %bar.119, 0
+  %bar.122 = call i32 @llvm.amdgcn.ballot(i1 %bar.121)
+  %bar.123 = icmp ne i32 %bar.122, 0
+  br i1 %bar.123, label %endloop.4, label %stay.4
+stay.4:
+  call void @llvm.amdgcn.s.sleep(i32 1)
+  br label %loop.4
+endloop.4:
+  %a.4 = inttoptr i32 %r1 to ptr addrspace(3)
+  %a.5 = load i32, ptr addrspace(3) %a.4, align 4
   br label %endif_p0.1
 endif_p0.1:
-  %a.7 = load i32, ptr addrspace(5) %a.slot
-  %p1 = icmp ugt i32 %a.7, 6
+  %a.6 = phi i32 [%a.2, %endif_p0], [%a.5, %endloop.4]
+  %p1 = icmp ugt i32 %a.6, 6
   %r0 = load i32, ptr addrspace(3) inttoptr (i32 128 to ptr addrspace(3)), align 4
   fence syncscope("workgroup") release
   call void @llvm.amdgcn.s.barrier()
   fence syncscope("workgroup") acquire
-  br i1 %p1, label %then.2, label %endif.2
-then.2:
+  br i1 %p1, label %then.3, label %endif.3
+then.3:
   %r0.1 = atomicrmw add ptr addrspace(3) inttoptr (i32 128 to ptr addrspace(3)), i32 1 syncscope("workgroup") monotonic, align 4
-  br label %endif.2
-endif.2:
+  br label %endif.3
+endif.3:
   fence syncscope("workgroup") release
   call void @llvm.amdgcn.s.barrier()
   fence syncscope("workgroup") acquire
   %r0.2 = load i32, ptr addrspace(3) inttoptr (i32 128 to ptr addrspace(3)), align 4
   %r0.3 = sub i32 %r0.2, %r0
-  %r0.4 = add i32 %r0.3, %a.7
-  %out.4 = load i64, ptr addrspace(5) %out.slot
-  %st.1 = inttoptr i64 %out.4 to ptr addrspace(1)
+  %r0.4 = add i32 %r0.3, %a.6
+  %st.1 = inttoptr i64 %out.3 to ptr addrspace(1)
   store i32 %r0.4, ptr addrspace(1) %st.1, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -57,8 +57,6 @@ start:
   %st.11 = inttoptr i64 %results to ptr addrspace(1)
   %st.12 = getelementptr i8, ptr addrspace(1) %st.11, i64 24
   store i32 %r.22, ptr addrspace(1) %st.12, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -3,9 +3,6 @@ target triple = "amdgcn-amd-amdhsa"
 
 define protected amdgpu_kernel void @"control"(i64 %in, i64 %out) #0 "amdgpu-flat-work-group-size"="1,1024" {
 start:
-  %r0 = alloca i32, addrspace(5)
-  %r0.slot = alloca i32, addrspace(5)
-  %out.slot = alloca i64, addrspace(5)
   %t = call i32 @llvm.amdgcn.workitem.id.x()
   %in.1 = zext i32 %t to i64
   %in.2 = mul i64 %in.1, 8
@@ -17,56 +14,40 @@ start:
   %a.1 = load <2 x i32>, ptr addrspace(1) %a, align 8
   %a.2 = extractelement <2 x i32> %a.1, i32 0
   %a.3 = extractelement <2 x i32> %a.1, i32 1
-  br i1 true, label %then, label %endif
-then:
-  %r0.1 = call { i32 } @"factorial.func"(i32 %a.2)
-  %r0.2 = extractvalue { i32 } %r0.1, 0
-  store i32 %r0.2, ptr addrspace(5) %r0
-  br label %called
-unused:
-  br label %endif
-endif:
+  br i1 true, label %call, label %other_callee
+other_callee:
   call void @llvm.trap()
   unreachable
+call:
+  %r0 = call { i32 } @"factorial.func"(i32 %a.2)
+  %r0.1 = extractvalue { i32 } %r0, 0
+  br label %called
 called:
-  %r0.3 = load i32, ptr addrspace(5) %r0
-  store i64 %out.3, ptr addrspace(5) %out.slot
-  store i32 %r0.3, ptr addrspace(5) %r0.slot
   switch i32 %a.3, label %ODD [i32 0, label %EVEN]
 ODD:
-  %r0.4 = load i32, ptr addrspace(5) %r0.slot
-  %r0.5 = add i32 %r0.4, 1000
-  store i32 %r0.5, ptr addrspace(5) %r0.slot
+  %r0.2 = add i32 %r0.1, 1000
   br label %EVEN
 EVEN:
-  %out.4 = load i64, ptr addrspace(5) %out.slot
-  %st = inttoptr i64 %out.4 to ptr addrspace(1)
-  %r0.6 = load i32, ptr addrspace(5) %r0.slot
-  store i32 %r0.6, ptr addrspace(1) %st, align 4
-  br label %exit
-exit:
+  %r0.3 = phi i32 [%r0.1, %called], [%r0.2, %ODD]
+  %st = inttoptr i64 %out.3 to ptr addrspace(1)
+  store i32 %r0.3, ptr addrspace(1) %st, align 4
   ret void
 }
 
 define internal { i32 } @"factorial.func"(i32 %n) #0 {
 start:
-  %product.slot = alloca i32, addrspace(5)
   %more = icmp ugt i32 %n, 1
-  store i32 1, ptr addrspace(5) %product.slot
-  br i1 %more, label %endif_more, label %if_more
-if_more:
-  br label %exit
-endif_more:
+  br i1 %more, label %next, label %exit
+next:
   %less = sub i32 %n, 1
   %product = call { i32 } @"factorial.func"(i32 %less)
   %product.1 = extractvalue { i32 } %product, 0
   %product.2 = mul i32 %product.1, %n
-  store i32 %product.2, ptr addrspace(5) %product.slot
   br label %exit
 exit:
-  %product.3 = load i32, ptr addrspace(5) %product.slot
-  %result = insertvalue { i32 } poison, i32 %product.3, 0
-  ret { i32 } %result
+  %product.3 = phi i32 [1, %start], [%product.2, %next]
+  %ret = insertvalue { i32 } poison, i32 %product.3, 0
+  ret { i32 } %ret
 }
 
 attributes #0 = { convergent nounwind "target-cpu"="gfx1100" "uniform-work-group-size"="true" }

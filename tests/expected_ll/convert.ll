@@ -136,8 +136,6 @@ start:
   %st.20 = inttoptr i64 %results to ptr addrspace(1)
   %st.21 = getelementptr i8, ptr addrspace(1) %st.20, i64 40
   store i32 %r.93, ptr addrspace(1) %st.21, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -132,8 +132,6 @@ start:
   %st.19 = inttoptr i64 %results to ptr addrspace(1)
   %st.20 = getelementptr i8, ptr addrspace(1) %st.19, i64 40
   store float %r.76, ptr addrspace(1) %st.20, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -176,8 +176,6 @@ start:
   %st.16 = inttoptr i64 %results to ptr addrspace(1)
   %st.17 = getelementptr i8, ptr addrspace(1) %st.16, i64 24
   store i32 %r.138, ptr addrspace(1) %st.17, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -19,8 +19,6 @@ start:
   call void @llvm.amdgcn.s.sleep(i32 3)
   %st = inttoptr i64 %out.3 to ptr addrspace(1)
   store i32 %r0.1, ptr addrspace(1) %st, align 4
-  br label %exit
-exit:
   ret void
 }
 

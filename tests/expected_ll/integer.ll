@@ -50,8 +50,6 @@ start:
   %st.7 = inttoptr i64 %out.3 to ptr addrspace(1)
   %st.8 = getelementptr i8, ptr addrspace(1) %st.7, i64 16
   store i32 %r4, ptr addrspace(1) %st.8, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -3,7 +3,6 @@ target triple = "amdgcn-amd-amdhsa"
 
 define protected amdgpu_kernel void @"rotate"(i64 %block, i64 %rotated) #0 "amdgpu-flat-work-group-size"="1,1024" "amdgpu-lds-size"="128" {
 start:
-  ; lane numbers for matrix fragments
   %lane.1 = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
   %lane.2 = and i32 %lane.1, 4
   %lane.3 = icmp ne i32 %lane.2, 0
@@ -54,8 +53,6 @@ start:
   %out.2 = add i64 %out.1, %rotated
   %st = inttoptr i64 %out.2 to ptr addrspace(1)
   store i32 %word.6, ptr addrspace(1) %st, align 4
-  br label %exit
-exit:
   ret void
 }
 

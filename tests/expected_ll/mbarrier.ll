@@ -4,7 +4,8 @@ target triple = "amdgcn-amd-amdhsa"
 define protected amdgpu_kernel void @"mbarrier"(i64 %in, i64 %out) #0 "amdgpu-flat-work-group-size"="1,1024" "amdgpu-lds-size"="264" {
 start:
   %d0.1 = alloca i64, addrspace(5)
-  %out.slot = alloca i64, addrspace(5)
+  br label %body
+body:
   %t = call i32 @llvm.amdgcn.workitem.id.x()
   %in.1 = zext i32 %t to i64
   %in.2 = mul i64 %in.1, 8
@@ -17,7 +18,6 @@ start:
   %a.2 = extractelement <2 x i32> %a.1, i32 0
   %a.3 = extractelement <2 x i32> %a.1, i32 1
   %p0 = icmp eq i32 %t, 0
-  store i64 %out.3, ptr addrspace(5) %out.slot
   br i1 %p0, label %if_p0, label %endif_p0
 if_p0:
   store atomic i64 67108928, ptr addrspace(3) inttoptr (i32 0 to ptr addrspace(3)) syncscope("workgroup") monotonic, align 8
@@ -72,6 +72,31 @@ stay:
   br label %loop
 endloop:
   %d0.34 = load i64, ptr addrspace(5) %d0.1
+  br label %turn
+turn:
+  %place = phi i32 [1, %endloop], [%place.1, %end_of_turn]
+  call void @llvm.amdgcn.wave.barrier()
+  %inside = icmp ult i32 %place, 83886080
+  %goes_on = call i32 @llvm.amdgcn.ballot(i1 %inside)
+  %goes_on.1 = icmp ne i32 %goes_on, 0
+  br i1 %goes_on.1, label %choose, label %after_turns
+after_turns:
+  %number = and i32 %place, 16777215
+  br label %next.rest.resume
+next.rest.resume:
+  br label %next.rest
+next.rest:
+  br label %next.rest.1
+next.rest.1:
+  ret void
+choose:
+  br i1 %inside, label %resume, label %end_of_turn
+resume:
+  %number.1 = and i32 %place, 16777215
+  switch i32 %number.1, label %first_turn [i32 0, label %WAIT.resume]
+first_turn:
+  br label %WAIT
+WAIT.resume:
   br label %WAIT
 WAIT:
   %p1 = lshr i64 %d0.34, 63
@@ -83,18 +108,23 @@ WAIT:
   %p1.5 = trunc i64 %p1.4 to i32
   %p1.6 = and i32 %p1.5, 1
   %p1.7 = icmp ne i32 %p1.6, %p1.2
-  br i1 %p1.7, label %next, label %WAIT
+  br i1 %p1.7, label %next, label %WAIT.yield
+WAIT.yield:
+  br label %end_of_turn
 next:
   %r1 = sub i32 63, %t
   %r0 = mul i32 %r1, 4
   %r0.1 = getelementptr i8, ptr addrspace(3) inttoptr (i32 8 to ptr addrspace(3)), i32 %r0
   %r0.2 = load i32, ptr addrspace(3) %r0.1, align 4
-  %out.4 = load i64, ptr addrspace(5) %out.slot
-  %st.2 = inttoptr i64 %out.4 to ptr addrspace(1)
+  %st.2 = inttoptr i64 %out.3 to ptr addrspace(1)
   store i32 %r0.2, ptr addrspace(1) %st.2, align 4
-  br label %exit
-exit:
-  ret void
+  br label %leave
+leave:
+  br label %end_of_turn
+end_of_turn:
+  %place.1 = phi i32 [%place, %choose], [16777216, %WAIT.yield], [83886080, %leave]
+  call void @llvm.amdgcn.wave.barrier()
+  br label %turn
 }
 
 attributes #0 = { convergent nounwind "target-cpu"="gfx1100" "uniform-work-group-size"="true" }

@@ -174,8 +174,6 @@ start:
   %st.7 = getelementptr i8, ptr addrspace(1) %st.6, i64 12
   %st.8 = bitcast <2 x i16> %r.21 to i32
   store i32 %st.8, ptr addrspace(1) %st.7, align 4
-  br label %exit
-exit:
   ret void
 }
 

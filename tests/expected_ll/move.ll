@@ -40,8 +40,6 @@ start:
   %st.3 = inttoptr i64 %out.3 to ptr addrspace(1)
   %st.4 = getelementptr i8, ptr addrspace(1) %st.3, i64 8
   store i32 %r2, ptr addrspace(1) %st.4, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -37,8 +37,6 @@ start:
   %address.1 = add i64 %results, %offset.1
   %st = inttoptr i64 %address.1 to ptr addrspace(1)
   store i32 %result.19, ptr addrspace(1) %st, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -39,8 +39,6 @@ start:
   %st.1 = insertelement <2 x i32> poison, i32 %greater.12, i32 0
   %st.2 = insertelement <2 x i32> %st.1, i32 %equal.12, i32 1
   store <2 x i32> %st.2, ptr addrspace(1) %st, align 8
-  br label %exit
-exit:
   ret void
 }
 

@@ -111,8 +111,6 @@ start:
   %st.17 = inttoptr i64 %results to ptr addrspace(1)
   %st.18 = getelementptr i8, ptr addrspace(1) %st.17, i64 36
   store i32 %r.72, ptr addrspace(1) %st.18, align 4
-  br label %exit
-exit:
   ret void
 }
 

@@ -115,8 +115,6 @@ endif.1:
   %st.5 = inttoptr i64 %out.3 to ptr addrspace(1)
   %st.6 = getelementptr i8, ptr addrspace(1) %st.5, i64 12
   store i32 %r3.40, ptr addrspace(1) %st.6, align 4
-  br label %exit
-exit:
   ret void
 }
 

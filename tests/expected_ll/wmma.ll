@@ -3,7 +3,6 @@ target triple = "amdgcn-amd-amdhsa"
 
 define protected amdgpu_kernel void @"gram"(i64 %matrix, i64 %product) #0 "amdgpu-flat-work-group-size"="1,1024" {
 start:
-  ; lane numbers for matrix fragments
   %lane = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
   %lane.1 = and i32 %lane, 3
   %lane.2 = shl i32 %lane.1, 3
@@ -43,8 +42,6 @@ start:
   fence syncscope("wavefront") release
   call void @llvm.amdgcn.wave.barrier()
   fence syncscope("wavefront") acquire
-  br label %exit
-exit:
   ret void
 }
 

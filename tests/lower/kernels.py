@@ -5,7 +5,7 @@ import numpy as np
 import ptxlate
 from ptxlate.compiler import open_program
 from ptxlate.interface import Options
-from ptxlate.lower import translate
+from ptxlate.pipeline import translate
 from ptxlate.targets import find_target
 
 GPUS = ["gfx1100", "gfx1201", "gfx942"]

@@ -41,13 +41,15 @@ def test_lanes_meet_again_after_a_lock(arch):
     assert run(body, [0] * 6, arch=arch, block=32).tolist() == [0, 0, 0, 0, 496, 32 * 496]
 
 
-@pytest.mark.parametrize(
-    "loop",
-    [
-        "atom.cas.b32 %r3, [%data], %r1, %t; setp.ne.u32 %p1, %r3, %r1; mov.b32 %r1, %r3;",
-        "add.u64 %at, %at, 4; atom.cas.b32 %r3, [%at], 0, %t; setp.ne.u32 %p1, %r3, 0;",
-    ],
-    ids=["update", "probe"],
-)
-def test_other_swapping_loops_are_left_alone(loop):
-    assert "switch" not in lowered(f"mov.u32 %r1, 0; TOP: {loop} @%p1 bra TOP; st.u32 [%at], %r3;").ir
+def test_an_update_that_retries_is_left_alone():
+    body = """mov.u32 %r1, 0; TOP: atom.cas.b32 %r3, [%data], %r1, %t; setp.ne.u32 %p1, %r3, %r1;
+        mov.b32 %r1, %r3; @%p1 bra TOP; st.u32 [%at], %r3;"""
+    assert lowered(body).info.lanes == "lockstep"
+
+
+@pytest.mark.parametrize("arch", GPUS)
+def test_a_probe_for_a_free_slot_gets_one_in_the_end(arch):
+    body = """mov.u32 %r4, %t; TOP: add.u32 %r4, %r4, 1; and.b32 %r1, %r4, 3; mad.wide.u32 %d1, %r1, 4, %data;
+        atom.cas.b32 %r3, [%d1], 0, 1; setp.ne.u32 %p1, %r3, 0; @%p1 bra TOP;
+        red.add.u32 [%data+16], %t; atom.exch.b32 %r3, [%d1], 0;"""
+    assert run(body, [0] * 5, arch=arch, block=64).tolist() == [0, 0, 0, 0, 2016]

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import ptxlate
 from ptxlate.compiler import check_kernel, open_program
 from ptxlate.interface import Options
 from ptxlate.targets import TARGETS
@@ -76,9 +75,9 @@ def test_one_warp_is_always_packed():
     assert lowered(UNSAFE["lock"], BEFORE, ".maxntid 32", "gfx942").info.warps == "packed"
 
 
-def test_a_block_too_large_to_spread_is_an_error():
-    with pytest.raises(ptxlate.PtxlateError, match=r"limit is 512.*may wait for another warp"):
-        lowered(UNSAFE["lock"], BEFORE, arch="gfx942", block=(1024, 1, 1))
+def test_the_warps_of_a_block_too_large_to_spread_take_turns():
+    info = lowered(UNSAFE["lock"], BEFORE, arch="gfx942", block=(1024, 1, 1)).info
+    assert (info.warps, info.lanes, info.max_threads) == ("packed", "independent", 1024)
 
 
 @pytest.mark.parametrize("block", [(70, 1, 1), (5, 7, 3), (32, 3, 2), (1, 1, 33)])

@@ -9,7 +9,7 @@ import ptxlate
 from benchmarks import matrix
 from ptxlate.compiler import open_program
 from ptxlate.interface import Options
-from ptxlate.lower import translate
+from ptxlate.pipeline import translate
 from ptxlate.targets import find_target
 from tests.conformance import suite
 from tests.matrix import reference
@@ -102,9 +102,9 @@ def test_sums_stay_where_they_are_across_guarded_stores(arch):
     )
     ir = translate(open_program(source).unit("k"), Options(find_target(arch))).ir
     before, after = ir.split("unpack:\n")
-    sums = r"%r\d+\.sums\S* = call i32 @llvm.amdgcn.(?:update.dpp|ds.bpermute)"
-    assert not re.search(sums, before)  # zeros need no packing
-    assert len(re.findall(sums, after)) == (8 if arch == "gfx942" else 16)
+    move = r" = call i32 @llvm.amdgcn.(?:update.dpp|ds.bpermute)"
+    assert not re.search(r"\.sums\S*" + move, before)  # zeros need no packing
+    assert len(re.findall(move, after)) == (8 if arch == "gfx942" else 16)
     assert "update.dpp" not in before
 
 

@@ -140,7 +140,7 @@ def load_code_object(data):
 
 def translate_ptx(data):
     # Not through `check_kernel`, which would turn a fault of ours into a message.
-    from ptxlate.lower import read_variable, translate
+    from ptxlate.pipeline import read_variable, translate
 
     program = open_program(data)
     options = Options(TARGETS[("gfx1100", "gfx942", "gfx1201")[len(data) % 3]])

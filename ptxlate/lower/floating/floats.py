@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ptxlate.isa.types import Type
+from ptxlate.isa.types import BF16, Type
 from ptxlate.lower.builder import Builder, Value, const, lanes_of, real, splat, vector_of
 
 # Classes for `is_class`.
 NAN, INFINITE, NORMAL, SUBNORMAL, ZERO = 0x003, 0x204, 0x108, 0x090, 0x060
 _AT_MOST_ZERO = 0x07C
 
-DIRECTED = ("rz", "rm", "rp")
 ROUNDINGS = "rn rz rm rp"
-BF16 = ("bf16", "bf16x2")
 
 
 @dataclass(frozen=True)

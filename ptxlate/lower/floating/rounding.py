@@ -6,7 +6,7 @@ rounded again to a shorter format without the error of rounding twice.
 
 from __future__ import annotations
 
-from ptxlate.lower.builder import FALSE, Builder, Value, const, i32, splat
+from ptxlate.lower.builder import FALSE, Builder, Value, const, i32, real, splat
 from ptxlate.lower.floating import floats
 from ptxlate.lower.floating.floats import NORMAL, SUBNORMAL
 
@@ -96,9 +96,22 @@ def _by_residue(b: Builder, nearest: Value, residue: Value, operands: list[Value
     return _redirect(b, nearest, b.fcmp("ogt", residue, zero), b.fcmp("olt", residue, zero), rounding)
 
 
+def _past_the_tie(b: Builder, quotient: Value, x: Value, y: Value) -> Value:
+    """A power of two over a significand of all ones lies just past a tie, and always rounds to odd.
+
+    With the error that AMD allows v_rcp_f64, Newton's steps come up from below and stop at the tie.
+    """
+    top, bottom = (floats.magnitude(b, _split(b, value)[0]) for value in (x, y))
+    hard = b.and_(b.fcmp("oeq", top, real("double", 0.5)), b.fcmp("oeq", bottom, real("double", 1 - 2**-53)))
+    odd = b.resize(b.and_(hard, floats.is_class(b, quotient, NORMAL)), 64)
+    return b.bitcast(b.or_(b.as_integer(quotient), odd), "double")
+
+
 def divide(b: Builder, x: Value, y: Value, rounding: str) -> Value:
     """LLVM's division holds only when rounding to nearest, so other directions correct its result."""
     nearest = b.binary("fdiv", x, y)
+    if x.type == "double":
+        nearest = _past_the_tie(b, nearest, x, y)
     if rounding == "rn":
         return nearest
     # Scaled to about 1, the residue cannot underflow.

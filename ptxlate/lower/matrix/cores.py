@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ptxlate.isa.matrix import ELEMENT_BITS
 from ptxlate.lower.builder import FALSE, Builder, Value, bits_of, const, i32, lanes_of, real, vector_of
 from ptxlate.lower.matrix import elements
-from ptxlate.lower.matrix.hardware import Method, Tile
 from ptxlate.lower.matrix.layout import Bit, Layout, rearrange
-from ptxlate.lower.matrix.products import Product, Sums
-from ptxlate.lower.matrix.rows import Note, block_bits, fragment_layout, load_blocks
-from ptxlate.lower.matrix.shapes import ELEMENT_BITS
+from ptxlate.lower.matrix.rows import Note, Notes, block_bits, fragment_layout, load_blocks
+from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
+from ptxlate.plan.matrix_cores import Method, Product, Sums
 
 _SIGN_BITS = 0x80808080
 
 # Sums
 
 
-def _sums_layouts(op: Op, tile: Tile, sums: Sums) -> tuple[Layout, Layout]:
+def _sums_layouts(op: Op, sums: Sums) -> tuple[Layout, Layout]:
     """PTX's layout and the hardware's, with f16 sums two to a register in both."""
 
     def present(bits: Sequence[str]) -> tuple[Bit, ...]:
@@ -27,9 +27,9 @@ def _sums_layouts(op: Op, tile: Tile, sums: Sums) -> tuple[Layout, Layout]:
     def layout(lanes: tuple[Bit, ...], bits: tuple[Bit, ...]) -> Layout:
         return Layout(lanes, bits[1:], bits[0]) if sums.element == "f16" else Layout(lanes, bits)
 
-    lanes = ("n1", "n2", "m0", "m1", "m2", *op.function.matrices.wave.upper_lanes)
+    lanes = ("n1", "n2", "m0", "m1", "m2", *Wave.of(op).upper_lanes)
     plain = layout(lanes, ("n0", "m3", "n3") if sums.wide else ("n0", "m3"))
-    return plain, layout(present(tile.lanes), present(tile.elements))
+    return plain, layout(present(sums.tile.lanes), present(sums.tile.elements))
 
 
 def _pick(b: Builder, vector: Value, indices: Sequence[int | None]) -> Value:
@@ -38,9 +38,9 @@ def _pick(b: Builder, vector: Value, indices: Sequence[int | None]) -> Value:
     return b.emit(vector_of(len(indices), lanes_of(vector.type)[1]), text)
 
 
-def pack_sums(op: Op, tile: Tile, sums: Sums, words: Sequence[Value]) -> Value:
+def pack_sums(op: Op, sums: Sums, words: Sequence[Value]) -> Value:
     b = op.b
-    packed = b.pack(rearrange(op, words, *_sums_layouts(op, tile, sums)))
+    packed = b.pack(rearrange(op, words, *_sums_layouts(op, sums)))
     if packed.const == 0:
         return const(sums.type, 0)
     if sums.element != "f16":
@@ -55,15 +55,15 @@ def pack_sums(op: Op, tile: Tile, sums: Sums, words: Sequence[Value]) -> Value:
     )
 
 
-def unpack_sums(op: Op, tile: Tile, sums: Sums, vector: Value) -> list[Value]:
-    b, count = op.b, 1 << len(tile.elements)
+def unpack_sums(op: Op, sums: Sums, vector: Value) -> list[Value]:
+    b, count = op.b, 1 << len(sums.tile.elements)
     if sums.element == "f16" and lanes_of(vector.type)[1] == "float":
         vector = b.cast("fptrunc", vector, vector_of(count, "half"))
     elif lanes_of(vector.type)[0] > count:
         vector = _pick(b, vector, range(0, 2 * count, 2))
     width = max(32, ELEMENT_BITS[sums.element])
     words = b.unpack(b.bitcast(vector, vector_of(vector.bits // width, f"i{width}")))
-    plain, native = _sums_layouts(op, tile, sums)
+    plain, native = _sums_layouts(op, sums)
     return rearrange(op, words, native, plain)
 
 
@@ -75,10 +75,10 @@ def _rounded(b: Builder, sums: Value, element: str) -> Value:
     return b.cast("fpext", b.cast("fptrunc", sums, vector_of(count, "half")), sums.type)
 
 
-def scale(op: Op, product: Product, sums: Value, factors: Sequence[Value]) -> Value:
-    b, kind = op.b, product.takes
+def scale(op: Op, kind: Sums, sums: Value, factors: Sequence[Value]) -> Value:
+    b = op.b
     key = tuple((factor.source or factor).ref for factor in factors), kind
-    packed = op.function.matrices.wave.once(key, lambda: pack_sums(op, product.method.tile, kind, factors))
+    packed = Wave.of(op).once(key, lambda: pack_sums(op, kind, factors))
     return _rounded(b, b.binary("fmul", sums, packed), kind.element)
 
 
@@ -117,7 +117,7 @@ def _recode(b: Builder, method: Method, element: str, words: Sequence[Value]) ->
 def _factor(
     op: Op, product: Product, role: str, words: Sequence[Value], notes: list[Note] | None, in_memory: bool
 ) -> list[Value]:
-    wave, method = op.function.matrices.wave, product.method
+    wave, method = Wave.of(op), product.method
     fragment = product.shape.a if role == "a" else product.shape.b
     depth = block_bits(fragment.depth)
     registers = ("x3", *depth) if role == "a" else (*depth, "x3") if len(words) > fragment.depth else depth
@@ -138,7 +138,7 @@ def _factor(
 
 def _notes(op: Op, words: Sequence[Value]) -> list[Note] | None:
     """Where the words came from, if one load could have fetched them all."""
-    notes = [note for word in words if (note := op.function.matrices.notes.get(word.ref))]
+    notes = [note for word in words if (note := op.function.part(Notes).get(word.ref))]
     kinds = {(load.epoch, load.transposed, load.rows.pointer_type) for load, _ in notes}
     return notes if len(notes) == len(words) and len(kinds) == 1 else None
 

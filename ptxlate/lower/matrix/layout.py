@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ptxlate.lower.builder import FALSE, Value
+from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
 from ptxlate.lower.warps.patterns import ROW_SHL, ROW_SHR, exchange
 
@@ -61,7 +62,7 @@ class _Mover:
     def __init__(self, op: Op, words: Sequence[Value], layout: Layout) -> None:
         self._op = op
         self._b = op.b
-        self._wave = op.function.matrices.wave
+        self._wave = Wave.of(op)
         self.words = dict(reversed(list(zip(places(layout.registers), words, strict=True))))
         self.layout = layout
 

@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from ptxlate.isa.matrix import QUAD, Shape
 from ptxlate.lower.builder import Builder, Value, i32, vector_of
 from ptxlate.lower.dot import dot4
+from ptxlate.lower.floating.mode import Floats
 from ptxlate.lower.matrix import elements
-from ptxlate.lower.matrix.hardware import SMALL_FLOATS
-from ptxlate.lower.matrix.shapes import QUAD, Shape
 from ptxlate.lower.op import Op
 from ptxlate.lower.warps.warp import Warp
+from ptxlate.plan.matrix_cores import SMALL_FLOATS
 
 _MOST_INLINED = 16  # products of one form in a kernel
 
@@ -47,7 +48,7 @@ def _nibbles(b: Builder, word: Value) -> list[Value]:
 class _Product:
     def __init__(self, b: Builder, op: Op, shape: Shape) -> None:
         self._b, self._op, self._shape = b, op, shape
-        self._warp = Warp(b, op.kernel)
+        self._warp = Warp(b, op.kernel.source)
         self._is_integer = shape.d.element == "s32"
 
     def _line(self, words: Sequence[Value], element: str, first_lane: Value) -> list[Value]:
@@ -62,7 +63,7 @@ class _Product:
     def _step(self, x: Value, y: Value, total: Value) -> Value:
         b, op, shape = self._b, self._op, self._shape
         if not self._is_integer:
-            return op.kernel.floats.compute(op, partial(b.intrinsic, "fma", total.type), x, y, total)
+            return Floats.of(op).compute(op, partial(b.intrinsic, "fma", total.type), x, y, total)
         if shape.a.element == "b1":
             return b.add(b.intrinsic("ctpop", "i32", b.binary(op["logic"], x, y)), total)
         return dot4(b, op, x, shape.a.element[0] == "s", y, shape.b.element[0] == "s", total)
@@ -110,8 +111,8 @@ def multiply(op: Op, shape: Shape, a: list[Value], bs: list[Value], c: list[Valu
             _Product(b, op, shape).compute(words[: len(a)], words[len(a) : first_c], words[first_c:])
         )
 
-    inline = len(op.kernel.uses[op.form]) <= _MOST_INLINED
-    return op.b.unpack(op.kernel.call_helper(op.b, op.instruction.opcode, body, [*a, *bs, *c], inline))
+    inline = len(op.kernel.source.uses[op.form]) <= _MOST_INLINED
+    return op.b.unpack(op.kernel.call_helper(op.b, op.opcode, body, [*a, *bs, *c], inline))
 
 
 def multiply_quad_pairs(op: Op, a: list[Value], bs: list[Value], c: list[Value]) -> list[Value]:

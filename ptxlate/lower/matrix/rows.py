@@ -10,9 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from ptxlate.analysis.epochs import memory_epochs
+from ptxlate.ir.model import Instruction
 from ptxlate.lower.builder import SHARED, Value, vector_of
+from ptxlate.lower.context import FunctionContext, Mark
 from ptxlate.lower.matrix.layout import Layout, Place, places, rearrange
-from ptxlate.lower.matrix.wave import Mark
+from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
 
 ROW_BYTES = 16
@@ -22,7 +25,7 @@ _HALF = "e"
 
 def fragment_layout(op: Op, registers: tuple[str | None, ...]) -> Layout:
     """Blocks of A or B as PTX holds them. The x bits number a line, and the k bits a word in it."""
-    return Layout((*_BLOCK_LANES, *op.function.matrices.wave.upper_lanes), registers, _HALF)
+    return Layout((*_BLOCK_LANES, *Wave.of(op).upper_lanes), registers, _HALF)
 
 
 class Rows(Protocol):
@@ -52,7 +55,7 @@ class LaneRows:
     def address(
         self, op: Op, row: Layout, first: int, positions: Sequence[int], blocks: Sequence[int]
     ) -> Value:
-        b, wave = op.b, op.function.matrices.wave
+        b, wave = op.b, Wave.of(op)
         weights = row.weights({"r0": 4, "r1": 8, "r2": 16, "warp": 128})
         source = wave.number(weights, positions, [4 * (8 * block + first) for block in blocks])
         base = wave.once(("row", self.base.ref, source.ref), lambda: wave.fetch(self.base, source))
@@ -75,7 +78,7 @@ class StridedRows:
     def address(
         self, op: Op, row: Layout, first: int, positions: Sequence[int], blocks: Sequence[int]
     ) -> Value:
-        wave = op.function.matrices.wave
+        wave = Wave.of(op)
         rows, offsets = zip(*(self.corners[block] for block in blocks), strict=True)
         number = wave.number(row.weights({"r0": 1, "r1": 2, "r2": 4}), positions, [first + r for r in rows])
         return strided(op, self.base, self.stride, number, wave.number((), positions, offsets))
@@ -91,10 +94,22 @@ class Load:
     rows: Rows
     transposed: bool
     mark: Mark
-    epoch: int  # memory stays as it is between loads of one epoch
+    epoch: Instruction  # memory stays as it is between loads of one epoch
 
 
 Note = tuple[Load, int]  # a load, and one of its blocks
+
+
+class Notes(dict[str, Note]):
+    """By the name of the value that was loaded."""
+
+    def __init__(self, function: FunctionContext) -> None:
+        self._function = function
+
+    def add(self, op: Op, rows: Rows, transposed: bool, words: Sequence[Value]) -> None:
+        epoch = op.kernel.source.get(memory_epochs, op.function.block)[op.instruction]
+        load = Load(rows, transposed, self._function.mark(), epoch)
+        self.update({word.ref: (load, block) for block, word in enumerate(words)})
 
 
 class _Access:
@@ -115,7 +130,7 @@ class _Access:
         self._selectors = frozenset().union(*blocks)
         self._chosen = tuple(bit for bit in layout.lanes if bit in self._selectors)
         self._positions = [layout.lanes.index(bit) for bit in self._chosen]
-        self._lane_bytes = op.function.matrices.wave.number(layout.weights(self._byte_of))
+        self._lane_bytes = Wave.of(op).number(layout.weights(self._byte_of))
         self.together = tuple(bit for bit in across if bit in layout.registers)  # one access has them all
 
     def pointer(self, place: Place) -> Value:
@@ -127,7 +142,7 @@ class _Access:
             if rows not in pointers:
                 numbers = [block if other is rows else own for other, block in sources]
                 pointers[rows] = rows.address(op, self._row, first, self._positions, numbers)
-        row = op.function.matrices.wave.choose(self._positions, [pointers[rows] for rows, _ in sources])
+        row = Wave.of(op).choose(self._positions, [pointers[rows] for rows, _ in sources])
         return op.b.offset(row, op.b.resize(self._lane_bytes, row.bits))
 
 

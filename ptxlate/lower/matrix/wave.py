@@ -4,45 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from ptxlate.ir.model import Block
 from ptxlate.lower.builder import Value, i32
-
-if TYPE_CHECKING:
-    from ptxlate.lower.function import FunctionLowering
+from ptxlate.lower.context import FunctionContext, Mark
+from ptxlate.lower.op import Op
 
 _Made = TypeVar("_Made")
 
 
-@dataclass(frozen=True, eq=False)
-class Mark:
-    """A place in the IR where code can still be added once lowering has gone past it."""
-
-    block: Block
-    lines: list[str]
-    index: int
-
-    def reaches(self, other: Mark) -> bool:
-        return self.index <= other.index if self.block is other.block else self.block.dominates(other.block)
-
-
 class Wave:
-    def __init__(self, function: FunctionLowering) -> None:
+    def __init__(self, function: FunctionContext) -> None:
         self._function = function
         self._b = function.builder
         self._return: Mark | None = None  # where code goes, if not at the end
-        self._entry = self.mark("lane numbers for matrix fragments")
+        self._entry = function.entry
         self._made: dict[Hashable, tuple[Any, Mark]] = {}
         self._numbers: dict[Hashable, Value] = {}
         # What lane bit 5 stands for in a PTX register: the other warp's data, a copy, or nothing at all.
         layouts: dict[str, tuple[str | None, ...]] = {"native": (), "packed": ("warp",), "spread": (None,)}
-        self.upper_lanes = layouts[function.kernel.layout.name]
+        self.upper_lanes = layouts[function.warp.layout.name]
 
-    def mark(self, comment: str) -> Mark:
-        self._b.do(f"; {comment}")
-        return Mark(self._function.block, self._b.lines, len(self._b.lines) - 1)
+    @classmethod
+    def of(cls, op: Op) -> Wave:
+        return op.function.part(cls)
 
     @contextmanager
     def at(self, mark: Mark) -> Iterator[None]:

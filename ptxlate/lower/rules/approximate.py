@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 
-from ptxlate.isa.forms import rule
+from ptxlate.analysis.floats import may_be_subnormal
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.types import BF16
 from ptxlate.lower.builder import Builder, Value, real
 from ptxlate.lower.floating import floats, rounding
-from ptxlate.lower.floating.floats import BF16, NORMAL, SUBNORMAL
-from ptxlate.lower.floating.mode import may_be_subnormal
+from ptxlate.lower.floating.floats import NORMAL, SUBNORMAL
+from ptxlate.lower.floating.mode import Floats
 from ptxlate.lower.op import Op
 
 _NATIVE = {"rcp": "rcp", "sqrt": "sqrt", "rsqrt": "rsq", "ex2": "exp2", "lg2": "log"}
@@ -19,7 +21,7 @@ _TANH_IS_LINEAR = 2.0**-7  # below this, x is nearer to tanh(x) than the formula
 
 def _native(op: Op, function: str, x: Value) -> Value:
     """LLVM would fold the instruction on a constant, but without flushing."""
-    if x.const is not None or op.kernel.floats.may_be_constant(op.operands[-1]):
+    if x.const is not None or Floats.of(op).may_be_constant(op.operands[-1]):
         x = floats.fence(op.b, x)
     return op.b.intrinsic(f"amdgcn.{_NATIVE[function]}", x.type, x)
 
@@ -60,7 +62,7 @@ def root(b: Builder, op: Op, x: Value) -> Value:
 
 @rule("ex2.approx.type", "d <- a", type="f32 f16 f16x2")
 def exponential(b: Builder, op: Op, x: Value) -> Value:
-    if op["type"] == "f32" and not op.kernel.floats.shows_subnormal(op):
+    if op["type"] == "f32" and not Floats.of(op).shows_subnormal(op):
         return b.intrinsic("amdgcn.exp2", "float", x)
     return b.intrinsic("exp2", x.type, x)
 
@@ -76,10 +78,10 @@ def logarithm(b: Builder, op: Op, x: Value) -> Value:
     return b.intrinsic("log2", "float", x)
 
 
-@rule("sin.approx{.ftz}.type", "d <- a", type="f32")
-@rule("cos.approx{.ftz}.type", "d <- a", type="f32")
+@rule("sin.approx{.ftz}.type", "d <- a", Trait.MODELESS, type="f32")
+@rule("cos.approx{.ftz}.type", "d <- a", Trait.MODELESS, type="f32")
 def trigonometric(b: Builder, op: Op, x: Value) -> Value:
-    turns = b.binary("fmul", op.kernel.floats.inputs(op, x)[0], real("float", 0.5 / math.pi))
+    turns = b.binary("fmul", Floats.of(op).inputs(op, x)[0], real("float", 0.5 / math.pi))
     return b.intrinsic(f"amdgcn.{op.form.rule.keyword}", "float", turns)
 
 
@@ -93,7 +95,7 @@ def _tanh(b: Builder, x: Value) -> Value:
     return b.select(b.fcmp("olt", floats.magnitude(b, x), real("float", _TANH_IS_LINEAR)), x, result)
 
 
-@rule("tanh.approx.type", "d <- a", type="f32 f16 f16x2 bf16 bf16x2")
+@rule("tanh.approx.type", "d <- a", Trait.MODELESS, type="f32 f16 f16x2 bf16 bf16x2")
 def tanh(b: Builder, op: Op, x: Value) -> Value:
     if op["type"] == "f32":
         return _tanh(b, x)
@@ -106,7 +108,7 @@ def tanh(b: Builder, op: Op, x: Value) -> Value:
 @rule("div.approx{.ftz}.type", "d <- a, b", type="f32")
 def divide_fast(b: Builder, op: Op, x: Value, y: Value) -> Value:
     """As on NVIDIA's GPUs, the reciprocal of a divisor past 2^126 is flushed to zero."""
-    plan = op.kernel.floats
+    plan = Floats.of(op)
     if "ftz" in op:
         x = plan.inputs(op, x)[0]
     elif may_be_subnormal(op.operands[2]):
@@ -118,7 +120,7 @@ def divide_fast(b: Builder, op: Op, x: Value, y: Value) -> Value:
 
 @rule("div.full{.ftz}.type", "d <- a, b", type="f32")
 def divide_full_range(b: Builder, op: Op, x: Value, y: Value) -> Value:
-    plan = op.kernel.floats
+    plan = Floats.of(op)
     x, y = plan.inputs(op, x, y)
     return plan.output(op, _quotient(b, x, y, 2.5))
 

@@ -12,8 +12,9 @@ from ptxlate.lower.builder import CONSTANT, LOCAL, SHARED, Builder, Cell, Value,
 from ptxlate.lower.memory_model import SCOPE_WORDS, atomic_rmw, atomic_update, compare_and_swap, fence
 from ptxlate.lower.op import Op
 
-_REDUCES = Trait.EFFECT | Trait.WRITES
+_REDUCES = Trait.EFFECT | Trait.WRITES | Trait.ATOMIC
 _FETCHES = _REDUCES | Trait.READS | Trait.POLLS | Trait.VARYING
+_FENCES = Trait.EFFECT | Trait.FENCE
 _HEAD = "{.order}{.scope}{.space}"
 _SLOTS = {"scope": SCOPE_WORDS, "space": f"global {SHARED_WORDS}"}
 _ATOM = {"order": "relaxed acquire release acq_rel", **_SLOTS}
@@ -93,13 +94,15 @@ def modify_vector(
     return [element(index) for index in range(len(values))]
 
 
-@rule(f"atom{_HEAD}.cas.type", "d <- a:raw, expected, new", _FETCHES, type="b16 b32 b64", **_ATOM)
+@rule(
+    f"atom{_HEAD}.cas.type", "d <- a:raw, expected, new", _FETCHES | Trait.SWAPS, type="b16 b32 b64", **_ATOM
+)
 def swap(b: Builder, op: Op, address: Operand, expected: Value, new: Value) -> Value:
     pointer, order, scope = _target(op, address)
     return op.function.warp.once(new.type, lambda: compare_and_swap(b, pointer, expected, new, order, scope))
 
 
-@rule(f"atom{_HEAD}.cas.type", "d <- a:raw, expected, new", _FETCHES, type="b128", **_ATOM)
+@rule(f"atom{_HEAD}.cas.type", "d <- a:raw, expected, new", _FETCHES | Trait.SWAPS, type="b128", **_ATOM)
 @rule(
     f"atom{_HEAD}.exch{{.L2::cache_hint}}.type",
     "d <- a:raw, new, policy:b64?",
@@ -135,11 +138,11 @@ def swap_wide(b: Builder, op: Op, address: Operand, first: Value, second: Value 
     return op.function.warp.once("i128", locked)
 
 
-@rule("fence{.order}.scope", "", Trait.EFFECT, order="sc acq_rel acquire release", scope=SCOPE_WORDS)
+@rule("fence{.order}.scope", "", _FENCES, order="sc acq_rel acquire release", scope=SCOPE_WORDS)
 @rule(
     "fence.restriction.order.scope",
     "",
-    Trait.EFFECT,
+    _FENCES,
     restriction="mbarrier_init sync_restrict::shared::cta sync_restrict::shared::cluster",
     order="acquire release",
     scope="cluster",
@@ -148,13 +151,13 @@ def thread_fence(b: Builder, op: Op) -> None:
     fence(b, op["order"] or "acq_rel", op["scope"])
 
 
-@rule("membar.level", "", Trait.EFFECT, level="cta gl sys")
+@rule("membar.level", "", _FENCES, level="cta gl sys")
 def membar(b: Builder, op: Op) -> None:
     fence(b, "sc", "gpu" if op["level"] == "gl" else op["level"])
 
 
-@rule("fence.proxy.kind{.space}", "", Trait.EFFECT, kind="alias async", space=f"global {SHARED_WORDS}")
-@rule("membar.proxy.kind", "", Trait.EFFECT, kind="alias")
+@rule("fence.proxy.kind{.space}", "", _FENCES, kind="alias async", space=f"global {SHARED_WORDS}")
+@rule("membar.proxy.kind", "", _FENCES, kind="alias")
 def proxy_fence(b: Builder, op: Op) -> None:
     """All accesses here take one path to memory, so the thread's own order is enough."""
     fence(b, "sc", "cta")

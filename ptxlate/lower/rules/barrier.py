@@ -3,37 +3,44 @@
 from __future__ import annotations
 
 from ptxlate.ir.model import Operand
-from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.forms import Trait, Words, rule
 from ptxlate.isa.types import PRED, U32
 from ptxlate.lower.builder import Builder, Value
 from ptxlate.lower.op import Op
-from ptxlate.lower.warps.barriers import COUNT, number_and_count
+from ptxlate.plan.barriers import COUNT, number_and_count
 from ptxlate.targets import WARP_SIZE
 
-_MEETS = Trait.EFFECT | Trait.BARRIER
+_PUBLISHES = Trait.EFFECT | Trait.CONVERGENT | Trait.PUBLISHES
+_ALIGNED = _PUBLISHES | Trait.BARRIER | Trait.BROADCASTS | Trait.ALIGNED
+_POLLS = Trait.EFFECT | Trait.CONVERGENT | Trait.ALIGNED | Trait.POLLS | Trait.VARYING | Trait.INTERNAL
+
+
+def _traits(words: Words) -> Trait:
+    return _ALIGNED if "aligned" in words else _ALIGNED & ~Trait.ALIGNED
 
 
 def _meet(b: Builder, op: Op, wait: bool, predicate: Value | None = None) -> Value | None:
     barriers = op.function.barriers
-    name, count = number_and_count(op.form, op.instruction)
+    name, count = number_and_count(op.instruction)
     assert name is not None
     number, threads = op.read(name, U32), op.read(count, U32) if count else None
     if (number.const or 0) >= COUNT:
         raise op.error(f"barriers are numbered from 0 to {COUNT - 1}", name)
     if threads and (threads.const or 0) % WARP_SIZE:
         raise op.error(f"a barrier's thread count must be a multiple of {WARP_SIZE}", count)
-    if barriers.in_software(name):
-        return barriers.counted(number, threads, wait, predicate)
+    if barriers.plan.in_software(op.instruction):
+        barriers.post(number, threads, wait, predicate)
+        return barriers.wait(number, threads) if wait else None
     if predicate:
         return barriers.count_in_block(predicate)
     barriers.whole_block()
     return None
 
 
-@rule("bar{.cta}.sync", "number:raw, threads:raw?", _MEETS)
-@rule("barrier{.cta}.sync{.aligned}", "number:raw, threads:raw?", _MEETS)
-@rule("bar{.cta}.arrive", "number:raw, threads:raw", _MEETS)
-@rule("barrier{.cta}.arrive{.aligned}", "number:raw, threads:raw", _MEETS)
+@rule("bar{.cta}.sync", "number:raw, threads:raw?", _ALIGNED)
+@rule("barrier{.cta}.sync{.aligned}", "number:raw, threads:raw?", _traits)
+@rule("bar{.cta}.arrive", "number:raw, threads:raw", _ALIGNED)
+@rule("barrier{.cta}.arrive{.aligned}", "number:raw, threads:raw", _traits)
 def barrier(b: Builder, op: Op, *operands: Operand | None) -> None:
     _meet(b, op, wait="sync" in op)
 
@@ -41,10 +48,10 @@ def barrier(b: Builder, op: Op, *operands: Operand | None) -> None:
 _REDUCE = "d <- number:raw, threads:raw, p:raw?"
 
 
-@rule("bar{.cta}.red.op.type", _REDUCE, _MEETS, op="popc", type="u32")
-@rule("bar{.cta}.red.op.type", _REDUCE, _MEETS, op="and or", type="pred")
-@rule("barrier{.cta}.red.op{.aligned}.type", _REDUCE, _MEETS, op="popc", type="u32")
-@rule("barrier{.cta}.red.op{.aligned}.type", _REDUCE, _MEETS, op="and or", type="pred")
+@rule("bar{.cta}.red.op.type", _REDUCE, _ALIGNED, op="popc", type="u32")
+@rule("bar{.cta}.red.op.type", _REDUCE, _ALIGNED, op="and or", type="pred")
+@rule("barrier{.cta}.red.op{.aligned}.type", _REDUCE, _traits, op="popc", type="u32")
+@rule("barrier{.cta}.red.op{.aligned}.type", _REDUCE, _traits, op="and or", type="pred")
 def reduce(b: Builder, op: Op, *operands: Operand | None) -> Value:
     predicate = op.read(op.operands[-1], PRED)
     count = _meet(b, op, True, b.not_(predicate) if op["op"] == "and" else predicate)
@@ -52,7 +59,7 @@ def reduce(b: Builder, op: Op, *operands: Operand | None) -> Value:
     return count if op["op"] == "popc" else b.icmp("eq" if op["op"] == "and" else "ne", count, 0)
 
 
-@rule("bar.warp.sync", "members:b32", Trait.EFFECT)
+@rule("bar.warp.sync", "members:b32", _PUBLISHES | Trait.MASKED)
 def warp_barrier(b: Builder, op: Op, members: Value) -> None:
     op.function.warp.synchronise()
 
@@ -62,6 +69,22 @@ def cluster_arrive(b: Builder, op: Op) -> None:
     """Each block is a cluster of one, and every thread that arrives must wait too: the wait does it all."""
 
 
-@rule("barrier.cluster.wait{.acquire}{.aligned}", "", _MEETS)
+@rule("barrier.cluster.wait{.acquire}{.aligned}", "", _traits)
 def cluster_wait(b: Builder, op: Op) -> None:
     op.function.barriers.whole_block()
+
+
+@rule("named.post", "vote:pred, number:u32, threads:u32?", _ALIGNED | Trait.INTERNAL)
+def post(b: Builder, op: Op, vote: Value, number: Value, threads: Value | None) -> None:
+    """This and the next two are a software barrier in parts, between which another warp can have its turn."""
+    op.function.barriers.post(number, threads, True, vote)
+
+
+@rule("named.poll", "votes:u32|released:pred <- number:u32, threads:u32?", _POLLS)
+def poll(b: Builder, op: Op, number: Value, threads: Value | None) -> tuple[Value, Value]:
+    return op.function.barriers.poll(number, threads)
+
+
+@rule("named.leave", "", Trait.EFFECT | Trait.CONVERGENT | Trait.INTERNAL)
+def leave(b: Builder, op: Op) -> None:
+    op.function.barriers.count_exit()

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from ptxlate.isa.forms import Trait, rule
-from ptxlate.isa.types import PRED
 from ptxlate.lower.builder import Builder, Value
 from ptxlate.lower.floating.floats import fence
 from ptxlate.lower.op import Op
 from ptxlate.lower.rules.integer import product
 
 _TYPES = "u32 s32 u64 s64"
-# Analyses do not follow the flag, so what reads it counts as varying.
-_READS_CARRY = Trait.VARYING
+_Result = Value | tuple[Value, Value]
+_GIVES, _TAKES = Trait.GIVES_CARRY, Trait.TAKES_CARRY
 
 
-def _chain(b: Builder, op: Op, operation: str, x: Value, y: Value) -> Value:
+def _chain(b: Builder, op: Op, operation: str, x: Value, y: Value, carry: Value | None) -> _Result:
     """NVIDIA subtracts by adding the complement, so after a subtraction the flag means "no borrow"."""
 
     def step(first: Value, second: Value) -> tuple[Value, Value]:
@@ -27,27 +26,28 @@ def _chain(b: Builder, op: Op, operation: str, x: Value, y: Value) -> Value:
     if "cc" in op:  # LLVM merges an earlier sum into the addition of a carry, which spoils the carry out
         x, y = (term if term.const is not None else fence(b, term) for term in (x, y))
     result, overflow = step(x, y)
-    if op.form.rule.keyword.endswith("c"):
-        result, again = step(result, b.resize(flag(op.read(op.function.carry, PRED)), x.bits))
+    if carry:
+        result, again = step(result, b.resize(flag(carry), x.bits))
         overflow = b.or_(overflow, again)
-    if "cc" in op:
-        op.write(op.function.carry, PRED, flag(overflow))
-    return result
+    return (result, flag(overflow)) if "cc" in op else result
 
 
-@rule("add.cc.type", "d <- a, b", type=_TYPES)
-@rule("addc{.cc}.type", "d <- a, b", _READS_CARRY, type=_TYPES)
-def add(b: Builder, op: Op, x: Value, y: Value) -> Value:
-    return _chain(b, op, "add", x, y)
+@rule("add.cc.type", "d|carry:pred <- a, b", _GIVES, type=_TYPES)
+@rule("addc.type", "d <- a, b, carry:pred", _TAKES, type=_TYPES)
+@rule("addc.cc.type", "d|carry:pred <- a, b, carry:pred", _TAKES | _GIVES, type=_TYPES)
+def add(b: Builder, op: Op, x: Value, y: Value, carry: Value | None = None) -> _Result:
+    return _chain(b, op, "add", x, y, carry)
 
 
-@rule("sub.cc.type", "d <- a, b", type=_TYPES)
-@rule("subc{.cc}.type", "d <- a, b", _READS_CARRY, type=_TYPES)
-def sub(b: Builder, op: Op, x: Value, y: Value) -> Value:
-    return _chain(b, op, "sub", x, y)
+@rule("sub.cc.type", "d|carry:pred <- a, b", _GIVES, type=_TYPES)
+@rule("subc.type", "d <- a, b, carry:pred", _TAKES, type=_TYPES)
+@rule("subc.cc.type", "d|carry:pred <- a, b, carry:pred", _TAKES | _GIVES, type=_TYPES)
+def sub(b: Builder, op: Op, x: Value, y: Value, carry: Value | None = None) -> _Result:
+    return _chain(b, op, "sub", x, y, carry)
 
 
-@rule("mad.half.cc.type", "d <- a, b, c", half="lo hi", type=_TYPES)
-@rule("madc.half{.cc}.type", "d <- a, b, c", _READS_CARRY, half="lo hi", type=_TYPES)
-def mad(b: Builder, op: Op, x: Value, y: Value, z: Value) -> Value:
-    return _chain(b, op, "add", product(b, op["half"], x, y, op.type.signed), z)
+@rule("mad.half.cc.type", "d|carry:pred <- a, b, c", _GIVES, half="lo hi", type=_TYPES)
+@rule("madc.half.type", "d <- a, b, c, carry:pred", _TAKES, half="lo hi", type=_TYPES)
+@rule("madc.half.cc.type", "d|carry:pred <- a, b, c, carry:pred", _TAKES | _GIVES, half="lo hi", type=_TYPES)
+def mad(b: Builder, op: Op, x: Value, y: Value, z: Value, carry: Value | None = None) -> _Result:
+    return _chain(b, op, "add", product(b, op["half"], x, y, op.type.signed), z, carry)

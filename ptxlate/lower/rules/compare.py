@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ptxlate.isa.forms import rule
+from ptxlate.isa.forms import Trait, rule
 from ptxlate.isa.types import TYPES
 from ptxlate.lower.builder import Builder, Value, const, splat
 from ptxlate.lower.floating import floats
 from ptxlate.lower.floating.floats import FORMATS
+from ptxlate.lower.floating.mode import Floats
 from ptxlate.lower.op import Op
 
 _ORDER = ("lt", "le", "gt", "ge")
@@ -36,6 +37,9 @@ _COMPARISONS = (
 )
 
 
+_SELECTS = Trait.SELECTS | Trait.EXACT
+
+
 def _comparison(keyword: str, result: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Register a lowering for every row of `_COMPARISONS`, with and without a Boolean operator."""
 
@@ -43,8 +47,12 @@ def _comparison(keyword: str, result: str) -> Callable[[Callable[..., Any]], Cal
         dtype = ".dtype" if keyword == "set" else ""
         for types, relations, ftz, dtypes in _COMPARISONS:
             slots = {"cmp": " ".join(relations), "bool": "and or xor", "dtype": dtypes, "type": types}
-            rule(f"{keyword}.cmp{ftz}{dtype}.type", f"{result} <- a, b", **slots)(lower)
-            rule(f"{keyword}.cmp.bool{ftz}{dtype}.type", f"{result} <- a, b, c:pred", **slots)(lower)
+            traits = Trait.NONE if keyword == "set" else Trait.CHEAP | Trait.EXACT
+            plain = (
+                Trait.ALGEBRAIC if keyword == "setp" and types[:2] != "bf" and types[0] != "f" else Trait.NONE
+            )
+            rule(f"{keyword}.cmp{ftz}{dtype}.type", f"{result} <- a, b", traits | plain, **slots)(lower)
+            rule(f"{keyword}.cmp.bool{ftz}{dtype}.type", f"{result} <- a, b, c:pred", traits, **slots)(lower)
         return lower
 
     return register
@@ -55,7 +63,7 @@ def _compare(b: Builder, op: Op, x: Value, y: Value) -> list[Value]:
     type = op.type
     if type.kind not in ("float", "format"):
         return [b.icmp(_RELATIONS[type.name[0]][op["cmp"]], x, y)]
-    x, y = op.kernel.floats.inputs(op, floats.operand(b, x, type), floats.operand(b, y, type))
+    x, y = Floats.of(op).inputs(op, floats.operand(b, x, type), floats.operand(b, y, type))
     return [b.fcmp(_FLOAT[op["cmp"]], *pair) for pair in zip(b.unpack(x), b.unpack(y), strict=True)]
 
 
@@ -93,16 +101,16 @@ def set_value(b: Builder, op: Op, x: Value, y: Value, other: Value | None = None
     return b.as_integer(b.pack([b.select(truth, true, 0) for truth in truths]))
 
 
-@rule("selp.type", "d <- a~, b~, c:pred", type=_SCALARS)
+@rule("selp.type", "d <- a~, b~, c:pred", _SELECTS | Trait.CHEAP | Trait.MODELESS, type=_SCALARS)
 def selp(b: Builder, op: Op, x: Value, y: Value, condition: Value) -> Value:
     return op.choose(condition, x, y, op.type)
 
 
-@rule("slct.dtype.type", "d:dtype <- a:dtype~, b:dtype~, c", dtype=_SCALARS, type="s32")
-@rule("slct{.ftz}.dtype.type", "d:dtype <- a:dtype~, b:dtype~, c", dtype=_SCALARS, type="f32")
+@rule("slct.dtype.type", "d:dtype <- a:dtype~, b:dtype~, c", _SELECTS, dtype=_SCALARS, type="s32")
+@rule("slct{.ftz}.dtype.type", "d:dtype <- a:dtype~, b:dtype~, c", _SELECTS, dtype=_SCALARS, type="f32")
 def slct(b: Builder, op: Op, x: Value, y: Value, number: Value) -> Value:
     if op.type.signed:
         condition = b.icmp("sge", number, 0)
     else:
-        condition = b.fcmp("oge", op.kernel.floats.inputs(op, number)[0], const("float", 0))
+        condition = b.fcmp("oge", Floats.of(op).inputs(op, number)[0], const("float", 0))
     return op.choose(condition, x, y, TYPES[op["dtype"]])

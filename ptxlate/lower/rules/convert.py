@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from ptxlate.analysis.floats import is_opaque
 from ptxlate.ir.model import Operand
-from ptxlate.isa.forms import refuse, rule
+from ptxlate.isa.forms import Trait, refuse, rule
 from ptxlate.isa.types import TYPES
 from ptxlate.lower.builder import SHARED, Builder, Value
 from ptxlate.lower.floating import floats, rounding
 from ptxlate.lower.floating.floats import FORMATS, ROUNDINGS
-from ptxlate.lower.floating.mode import is_opaque
+from ptxlate.lower.floating.mode import Floats
 from ptxlate.lower.op import Op
 
 _INTEGERS = "u8 u16 u32 u64 s8 s16 s32 s64"
@@ -21,7 +22,8 @@ refuse("cvt.rs", "stochastic rounding is not translated")
 refuse("cvt.s2f6x2", "this fixed-point format is not translated")
 
 
-@rule("cvt{.sat}.dtype.type", "d:dtype+ <- a+~", dtype=_INTEGERS, type=_INTEGERS)
+@rule("cvt.dtype.type", "d:dtype+ <- a+~", Trait.ALGEBRAIC, dtype=_INTEGERS, type=_INTEGERS)
+@rule("cvt.sat.dtype.type", "d:dtype+ <- a+~", dtype=_INTEGERS, type=_INTEGERS)
 def between_integers(b: Builder, op: Op, x: Value) -> Value:
     target, source = TYPES[op["dtype"]], op.type
     if x.type == SHARED and target.bits >= 32 and "sat" not in op:
@@ -35,12 +37,12 @@ def between_integers(b: Builder, op: Op, x: Value) -> Value:
 def _source(b: Builder, op: Op, x: Value) -> Value:
     """A float source as an LLVM float. `.ftz` is for f32 alone."""
     if op["type"] == "f32":
-        return op.kernel.floats.inputs(op, x)[0]
+        return Floats.of(op).inputs(op, x)[0]
     return floats.operand(b, x, op.type)
 
 
-@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, rnd=_WHOLE, dtype=_INTEGERS, type="f32")
-@rule("cvt.rnd{.sat}.dtype.type", _UNARY, rnd=_WHOLE, dtype=_INTEGERS, type="f16 bf16 f64")
+@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=_WHOLE, dtype=_INTEGERS, type="f32")
+@rule("cvt.rnd{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=_WHOLE, dtype=_INTEGERS, type="f16 bf16 f64")
 def to_integer(b: Builder, op: Op, x: Value) -> Value:
     target = TYPES[op["dtype"]]
     # Only rounding up or down can tell a subnormal from zero.
@@ -68,9 +70,9 @@ def _saturated(b: Builder, op: Op, x: Value) -> Value:
     return floats.saturate(b, x) if "sat" in op else x
 
 
-@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f32", type=_INTEGERS)
-@rule("cvt.rnd{.sat}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f16 f64", type=_INTEGERS)
-@rule("cvt.rnd.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="bf16", type=_INTEGERS)
+@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f32", type=_INTEGERS)
+@rule("cvt.rnd{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f16 f64", type=_INTEGERS)
+@rule("cvt.rnd.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="bf16", type=_INTEGERS)
 def from_integer(b: Builder, op: Op, x: Value) -> Value:
     signed, target = op.type.signed, TYPES[op["dtype"]]
     if target.name == "bf16":
@@ -82,33 +84,33 @@ def from_integer(b: Builder, op: Op, x: Value) -> Value:
     return _saturated(b, op, result)
 
 
-@rule("cvt{.rnd}{.ftz}{.sat}.dtype.type", _UNARY, rnd=_WHOLE, dtype="f32", type="f32")
-@rule("cvt{.rnd}{.sat}.dtype.type", _UNARY, rnd=_WHOLE, dtype="f16", type="f16")
-@rule("cvt{.rnd}{.sat}.dtype.type", _UNARY, rnd=_WHOLE, dtype="f64", type="f64")
-@rule("cvt{.rnd}.dtype.type", _UNARY, rnd=_WHOLE, dtype="bf16", type="bf16")
+@rule("cvt{.rnd}{.ftz}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=_WHOLE, dtype="f32", type="f32")
+@rule("cvt{.rnd}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=_WHOLE, dtype="f16", type="f16")
+@rule("cvt{.rnd}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=_WHOLE, dtype="f64", type="f64")
+@rule("cvt{.rnd}.dtype.type", _UNARY, Trait.CONVERTS, rnd=_WHOLE, dtype="bf16", type="bf16")
 def same_float(b: Builder, op: Op, x: Value) -> Value:
     if "rnd" not in op:
-        return _saturated(b, op, op.kernel.floats.output(op, x))
+        return _saturated(b, op, Floats.of(op).output(op, x))
     x = _source(b, op, x)
     whole = _saturated(b, op, b.intrinsic(_TO_WHOLE[op["rnd"]], x.type, x))
     return floats.truncate_bf16(b, whole) if op["type"] == "bf16" else whole
 
 
-@rule("cvt{.ftz}{.sat}.dtype.type", _UNARY, dtype="f32", type="f16")
-@rule("cvt{.sat}.dtype.type", _UNARY, dtype="f64", type="f16")
-@rule("cvt{.ftz}{.sat}.dtype.type", _UNARY, dtype="f64", type="f32")
-@rule("cvt{.rnd}{.ftz}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f32", type="bf16")
-@rule("cvt{.rnd}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f64", type="bf16")
+@rule("cvt{.ftz}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, dtype="f32", type="f16")
+@rule("cvt{.sat}.dtype.type", _UNARY, Trait.CONVERTS, dtype="f64", type="f16")
+@rule("cvt{.ftz}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, dtype="f64", type="f32")
+@rule("cvt{.rnd}{.ftz}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f32", type="bf16")
+@rule("cvt{.rnd}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f64", type="bf16")
 def widen(b: Builder, op: Op, x: Value) -> Value:
     x, type = _source(b, op, x), TYPES[op["dtype"]].ir
-    plan = op.kernel.floats
+    plan = Floats.of(op)
     return plan.output(op, x) if x.type == type else _saturated(b, op, plan.widen(b, x, type))
 
 
 def _to_f16(op: Op, x: Value, operand: Operand) -> Value:
     b, direction = op.b, op["rnd"] or "rn"
-    if x in op.kernel.floats.halves:
-        return op.kernel.floats.halves[x]
+    if x in Floats.of(op).halves:
+        return Floats.of(op).halves[x]
     if x.type == "float" and direction == "rz":
         return b.extract(b.intrinsic("amdgcn.cvt.pkrtz", "<2 x half>", x, x), 0)
     # LLVM would merge a product and its conversion into one instruction, which rounds once and loses -0.
@@ -117,22 +119,22 @@ def _to_f16(op: Op, x: Value, operand: Operand) -> Value:
     return rounding.narrow(b, x, "half", direction)
 
 
-@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f16", type="f32")
-@rule("cvt.rnd{.sat}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f16", type="f64")
-@rule("cvt{.rnd}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f16", type="bf16")
+@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f16", type="f32")
+@rule("cvt.rnd{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f16", type="f64")
+@rule("cvt{.rnd}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f16", type="bf16")
 def to_f16(b: Builder, op: Op, x: Value) -> Value:
     x = _source(b, op, x) if op["rnd"] in ("rm", "rp") else floats.operand(b, x, op.type)
     return _saturated(b, op, _to_f16(op, x, op.operands[1]))
 
 
-@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="f32", type="f64")
+@rule("cvt.rnd{.ftz}{.sat}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="f32", type="f64")
 def to_f32(b: Builder, op: Op, x: Value) -> Value:
-    return _saturated(b, op, op.kernel.floats.output(op, rounding.narrow(b, x, "float", op["rnd"])))
+    return _saturated(b, op, Floats.of(op).output(op, rounding.narrow(b, x, "float", op["rnd"])))
 
 
-@rule("cvt.rnd{.ftz}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="bf16", type="f32")
-@rule("cvt.rnd.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="bf16", type="f64")
-@rule("cvt{.rnd}.dtype.type", _UNARY, rnd=ROUNDINGS, dtype="bf16", type="f16")
+@rule("cvt.rnd{.ftz}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="bf16", type="f32")
+@rule("cvt.rnd.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="bf16", type="f64")
+@rule("cvt{.rnd}.dtype.type", _UNARY, Trait.CONVERTS, rnd=ROUNDINGS, dtype="bf16", type="f16")
 def to_bf16(b: Builder, op: Op, x: Value) -> Value:
     if x.type == "double":
         x = rounding.narrow(b, x, "float", "odd")
@@ -147,10 +149,13 @@ def _finite(b: Builder, word: Value, infinity: int, step: int = 1) -> Value:
     return b.select(b.icmp("eq", size, infinity), b.sub(word, step), word)
 
 
-@rule("cvt.rnd{.relu}{.satfinite}.dtype.type", _UNARY, rnd="rn rz", dtype="f16 bf16", type="f32")
+@rule(
+    "cvt.rnd{.relu}{.satfinite}.dtype.type", _UNARY, Trait.CONVERTS, rnd="rn rz", dtype="f16 bf16", type="f32"
+)
 @rule(
     "cvt.rnd{.relu}{.satfinite}.dtype.type",
     "d:dtype+ <- a+, b+",
+    Trait.CONVERTS,
     rnd="rn rz",
     dtype="f16x2 bf16x2",
     type="f32",
@@ -170,8 +175,15 @@ def to_halves(b: Builder, op: Op, *values: Value) -> Value:
     return _finite(b, b.bitcast(result, "<2 x i16>" if len(parts) == 2 else "i16"), FORMATS[name].infinity)
 
 
-@rule("cvt.rnd{.satfinite}.dtype.type", "d:dtype <- a+", rnd="rna", dtype="tf32", type="f32")
-@rule("cvt.rnd{.satfinite}{.relu}.dtype.type", "d:dtype <- a+", rnd="rn rz", dtype="tf32", type="f32")
+@rule("cvt.rnd{.satfinite}.dtype.type", "d:dtype <- a+", Trait.CONVERTS, rnd="rna", dtype="tf32", type="f32")
+@rule(
+    "cvt.rnd{.satfinite}{.relu}.dtype.type",
+    "d:dtype <- a+",
+    Trait.CONVERTS,
+    rnd="rn rz",
+    dtype="tf32",
+    type="f32",
+)
 def to_tf32(b: Builder, op: Op, x: Value) -> Value:
     step = 1 << _TF32_DROPPED
     word = rounding.shorten(b, floats.relu(b, x) if "relu" in op else x, _TF32_DROPPED, op["rnd"])

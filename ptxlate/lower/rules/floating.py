@@ -6,11 +6,13 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import TypeVar
 
-from ptxlate.ir.model import Operand, Register
-from ptxlate.isa.forms import rule
+from ptxlate.analysis.floats import may_be_product
+from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.types import BF16
 from ptxlate.lower.builder import Builder, Value, real, splat
 from ptxlate.lower.floating import floats, rounding
-from ptxlate.lower.floating.floats import BF16, FORMATS, INFINITE, NAN, NORMAL, ROUNDINGS, SUBNORMAL, ZERO
+from ptxlate.lower.floating.floats import FORMATS, INFINITE, NAN, NORMAL, ROUNDINGS, SUBNORMAL, ZERO
+from ptxlate.lower.floating.mode import Floats
 from ptxlate.lower.op import Op
 
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Value])
@@ -29,26 +31,34 @@ _CLASSES = {
 }
 
 
+_ARITHMETIC = Trait.MODAL | Trait.CHEAP
+_SIGNS = Trait.EXACT | Trait.MODELESS
+_TRAITS = {
+    **dict.fromkeys(("add", "sub"), _ARITHMETIC | Trait.SUM),
+    "mul": _ARITHMETIC | Trait.PRODUCT,
+    **dict.fromkeys(("fma", "mad"), _ARITHMETIC),
+    **dict.fromkeys(("div", "rcp", "sqrt"), Trait.NONE),
+    "abs": _SIGNS | Trait.CHEAP,
+    "neg": _SIGNS | Trait.CHEAP | Trait.PRODUCT,
+    **dict.fromkeys(("min", "max"), Trait.EXACT | Trait.CHEAP),
+}
+
+
 def _rules(keywords: str, syntax: str, operands: str, **slots: str) -> Callable[[_Lowering], _Lowering]:
     """The same rule for several keywords."""
 
     def register(lower: _Lowering) -> _Lowering:
         for keyword in keywords.split():
-            rule(keyword + syntax, operands, **{"rnd": ROUNDINGS} | slots)(lower)
+            switches = Trait.SWITCHES_MODE if keyword == "fma" and _BF16 in slots["type"] else Trait.NONE
+            rule(keyword + syntax, operands, _TRAITS[keyword] | switches, **{"rnd": ROUNDINGS} | slots)(lower)
         return lower
 
     return register
 
 
-def _may_be_product(operand: Operand) -> bool:
-    return isinstance(operand, Register) and any(
-        w and w.keyword in ("mul", "mov", "neg") for w in operand.writers
-    )
-
-
 def _add_widened(b: Builder, op: Op, x: Value, y: Value) -> Value:
     """v_fma_mix_f32 widens f16 operands for nothing, and x * 1 + y is the same sum."""
-    if x in op.kernel.floats.halves or y in op.kernel.floats.halves:
+    if x in Floats.of(op).halves or y in Floats.of(op).halves:
         return floats.fma(b, x, floats.fence(b, real("float", 1)), y)
     return b.binary("fadd", x, y, flags="" if "rnd" in op else "contract")
 
@@ -57,12 +67,12 @@ def _operation(b: Builder, op: Op) -> Callable[..., Value]:
     keyword = op.form.rule.keyword
     if keyword in ("fma", "mad"):
         return partial(floats.fma, b)
-    if keyword == "add" and op["type"] == "f32" and not any(map(_may_be_product, op.operands[1:])):
+    if keyword == "add" and op["type"] == "f32" and not any(map(may_be_product, op.operands[1:])):
         return partial(_add_widened, b, op)
     # A rounding modifier forbids fusing. So does bf16, which is rounded after each step.
     may_fuse = "rnd" not in op and op["type"] not in BF16
     if keyword == "mul" and op["type"] in _F16.split():  # LLVM would fuse it through a conversion to f32 too
-        may_fuse = may_fuse and op.kernel.floats.is_only_summed(op)
+        may_fuse = may_fuse and Floats.of(op).is_only_summed(op)
     return partial(b.binary, f"f{keyword}", flags="contract" if may_fuse else "")
 
 
@@ -81,7 +91,7 @@ def _limit(b: Builder, op: Op, result: Value) -> Value:
 @_rules("fma", ".rnd.type", "d <- a, b, c", type="f64")
 @_rules("mad", "{.rnd}.type", "d <- a, b, c", type="f64")
 def arithmetic(b: Builder, op: Op, *values: Value) -> Value:
-    return _limit(b, op, op.kernel.floats.compute(op, _operation(b, op), *values))
+    return _limit(b, op, Floats.of(op).compute(op, _operation(b, op), *values))
 
 
 @_rules("add sub mul", "{.rnd}{.ftz}{.sat}.type", "d <- a, b", rnd="rn", type=_F16)
@@ -120,7 +130,7 @@ def _rounds_once(op: Op, values: tuple[Value, ...]) -> bool:
 @_rules("add sub mul", "{.rnd}.type", "d <- a, b", rnd="rn", type=_BF16)
 @_rules("fma", ".rnd{.relu}.type", "d <- a, b, c", rnd="rn", type=_BF16)
 def bf16_arithmetic(b: Builder, op: Op, *values: Value) -> Value:
-    plan, operation = op.kernel.floats, _operation(b, op)
+    plan, operation = Floats.of(op), _operation(b, op)
     wide = [floats.widen_bf16(b, value) for value in values]
     if _rounds_once(op, values):
         result = plan.compute(op, operation, *wide)
@@ -143,7 +153,7 @@ def fma_out_of_bounds(b: Builder, op: Op, x: Value, y: Value, z: Value) -> Value
 @_rules("rcp", ".rnd{.ftz}.type", "d <- a", type="f32")
 @_rules("rcp", ".rnd.type", "d <- a", type="f64")
 def divide(b: Builder, op: Op, *values: Value) -> Value:
-    plan = op.kernel.floats
+    plan = Floats.of(op)
     x, y = (real(op.type.ir, 1), *plan.inputs(op, *values))[-2:]
     return plan.output(op, rounding.divide(b, x, y, op["rnd"]))
 
@@ -151,14 +161,14 @@ def divide(b: Builder, op: Op, *values: Value) -> Value:
 @_rules("sqrt", ".rnd{.ftz}.type", "d <- a", type="f32")
 @_rules("sqrt", ".rnd.type", "d <- a", type="f64")
 def square_root(b: Builder, op: Op, x: Value) -> Value:
-    return rounding.square_root(b, op.kernel.floats.inputs(op, x)[0], op["rnd"])
+    return rounding.square_root(b, Floats.of(op).inputs(op, x)[0], op["rnd"])
 
 
 @_rules("abs neg", "{.ftz}.type", "d <- a", type=f"f32 {_F16}")
 @_rules("abs neg", ".type", "d <- a", type="f64")
 def change_sign(b: Builder, op: Op, x: Value) -> Value:
     change = floats.negate if op.form.rule.keyword == "neg" else floats.magnitude
-    return op.kernel.floats.output(op, change(b, x))
+    return Floats.of(op).output(op, change(b, x))
 
 
 @_rules("abs neg", ".type", "d <- a", type=_BF16)
@@ -166,12 +176,12 @@ def change_bf16_sign(b: Builder, op: Op, x: Value) -> Value:
     return b.xor(x, _BF16_SIGNS) if op.form.rule.keyword == "neg" else b.and_(x, ~_BF16_SIGNS)
 
 
-@rule("copysign.type", "d <- a, b", type="f32 f64")
+@rule("copysign.type", "d <- a, b", _SIGNS, type="f32 f64")
 def copysign(b: Builder, op: Op, sign: Value, size: Value) -> Value:
     return b.intrinsic("copysign", size.type, size, sign)
 
 
-@rule("testp.property.type", "p:pred <- a", property=" ".join(_CLASSES), type="f32 f64")
+@rule("testp.property.type", "p:pred <- a", _SIGNS, property=" ".join(_CLASSES), type="f32 f64")
 def testp(b: Builder, op: Op, x: Value) -> Value:
     return floats.is_class(b, x, _CLASSES[op["property"]])
 
@@ -185,7 +195,7 @@ def testp(b: Builder, op: Op, x: Value) -> Value:
 @_rules("min max", ".type", "d <- a, b", type="f64")
 def extreme(b: Builder, op: Op, *sources: Value | None) -> Value:
     """LLVM's minnum and maxnum would not do: they leave signalling NaNs and the sign of zero open."""
-    plan, type = op.kernel.floats, op.type
+    plan, type = Floats.of(op), op.type
     values = plan.inputs(op, *(floats.operand(b, value, type) for value in sources if value))
     name = op.form.rule.keyword + ("imum" if "NaN" in op else "imumnum")
     if "abs" not in op and all(value in plan.halves for value in values):  # as f16 is compared before sm_80

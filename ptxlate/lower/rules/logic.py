@@ -8,21 +8,22 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
-from ptxlate.isa.forms import rule
+from ptxlate.isa.forms import Trait, rule
 from ptxlate.lower.builder import Builder, Value, i32
 from ptxlate.lower.op import Op
 
 _BITS = "b16 b32 b64"
+_PLAIN = Trait.ALGEBRAIC | Trait.CHEAP
 
 
-@rule("and.type", "d <- a, b", type=f"pred {_BITS}")
-@rule("or.type", "d <- a, b", type=f"pred {_BITS}")
-@rule("xor.type", "d <- a, b", type=f"pred {_BITS}")
+@rule("and.type", "d <- a, b", _PLAIN, type=f"pred {_BITS}")
+@rule("or.type", "d <- a, b", _PLAIN, type=f"pred {_BITS}")
+@rule("xor.type", "d <- a, b", _PLAIN, type=f"pred {_BITS}")
 def bitwise(b: Builder, op: Op, x: Value, y: Value) -> Value:
     return b.binary(op.form.rule.keyword, x, y)
 
 
-@rule("not.type", "d <- a", type=f"pred {_BITS}")
+@rule("not.type", "d <- a", _PLAIN, type=f"pred {_BITS}")
 def not_(b: Builder, op: Op, x: Value) -> Value:
     return b.not_(x)
 
@@ -48,12 +49,12 @@ def shift_right(b: Builder, x: Value, count: Value, signed: bool) -> Value:
     return _logical(b, "lshr", x, count)
 
 
-@rule("shl.type", "d <- a, count:u32", type=_BITS)
+@rule("shl.type", "d <- a, count:u32", _PLAIN, type=_BITS)
 def shl(b: Builder, op: Op, x: Value, count: Value) -> Value:
     return shift_left(b, x, count)
 
 
-@rule("shr.type", "d <- a, count:u32", type=f"{_BITS} u16 u32 u64 s16 s32 s64")
+@rule("shr.type", "d <- a, count:u32", _PLAIN, type=f"{_BITS} u16 u32 u64 s16 s32 s64")
 def shr(b: Builder, op: Op, x: Value, count: Value) -> Value:
     return shift_right(b, x, count, op.type.signed)
 

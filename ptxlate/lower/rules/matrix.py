@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from ptxlate.ir.model import Operand
+from ptxlate.ir.model import Operand, Register, items_of
 from ptxlate.isa.forms import Trait, refuse, rule
-from ptxlate.lower.builder import Builder
-from ptxlate.lower.matrix import portable
-from ptxlate.lower.matrix.hardware import SMALL_FLOATS
-from ptxlate.lower.matrix.shapes import Fragment
-from ptxlate.lower.matrix.state import read_fragment
+from ptxlate.isa.matrix import Fragment, layout_fault, register_type, shape_of
+from ptxlate.lower.builder import Builder, Value
+from ptxlate.lower.matrix import cores, portable
 from ptxlate.lower.op import Op
+from ptxlate.plan.matrix_cores import SMALL_FLOATS
 
 refuse("mma.sp mma.sp::ordered_metadata", "sparse matrices are not translated")
 refuse("mma.block_scale", "block-scaled products are not translated")
 
-_WARP = Trait.EFFECT | Trait.VARYING
+WARP_WIDE = Trait.EFFECT | Trait.VARYING | Trait.CONVERGENT | Trait.ALIGNED | Trait.FRAGMENTS
+_PRODUCT = WARP_WIDE | Trait.MATRIX | Trait.MODAL
+# Moves between layouts have no effect, so those that nothing needs are dropped.
+_MOVE = Trait.INTERNAL | Trait.FRAGMENTS | Trait.ALIGNED | Trait.VARYING
 _OPERANDS = "d:raw <- a:raw, b:raw, c:raw"
 _ROUNDINGS = "rn rz rm rp"
 _TYPES = ".dtype.atype.btype.ctype"
@@ -42,6 +44,11 @@ _WMMA = (
 )
 
 
+def read_fragment(op: Op, operand: Operand, fragment: Fragment) -> list[Value]:
+    values = op.read_vector(operand, fragment.register_type, fragment.count, keep=True)
+    return [op.b.bitcast(value, f"i{fragment.register_type.bits}") for value in values]
+
+
 def _slots(shapes: str, factors: str, sums: str) -> dict[str, str]:
     types = {"atype": factors, "btype": factors, "ctype": sums, "dtype": sums}
     layouts = {"alayout": "row col", "blayout": "row col"}
@@ -49,26 +56,27 @@ def _slots(shapes: str, factors: str, sums: str) -> dict[str, str]:
 
 
 def product(b: Builder, op: Op, *sources: Operand) -> None:
-    is_wmma = op.form.rule.keyword == "wmma"
-    if (op["alayout"], op["blayout"]) != ("row", "col") and (
-        not is_wmma or op["atype"] in ("s4", "u4", "b1")
-    ):
-        raise op.error(f"{op.instruction.opcode} has only the layouts .row.col")
-    if is_wmma and op["atype"] != op["btype"]:
-        raise op.error("wmma needs one type for A and B")
-    op.function.matrices.multiply(op)
+    """One that the passes did not give to the matrix cores."""
+    if fault := layout_fault(op.form):
+        raise op.error(fault)
+    shape = shape_of(op.form)
+    a, bs, c = (read_fragment(op, *pair) for pair in zip(sources, shape.operands[1:], strict=True))
+    op.write_vector(op.operands[0], shape.d.register_type, portable.multiply(op, shape, a, bs, c))
 
 
 for _more, *_row in _MMA:
     _syntax = f"mma.sync.aligned.shape.alayout.blayout{_more}{_TYPES}"
-    rule(_syntax, _OPERANDS, _WARP | Trait.MATRIX, **_slots(*_row))(product)
+    rule(_syntax, _OPERANDS, _PRODUCT, **_slots(*_row))(product)
 for _more, *_row in _WMMA:
     _syntax = "wmma.mma.sync{.aligned}.alayout.blayout.shape" + _more
-    rule(_syntax, _OPERANDS, _WARP | Trait.MATRIX, **_slots(*_row))(product)
+    rule(_syntax, _OPERANDS, _PRODUCT, **_slots(*_row))(product)
 
 
 @rule(
-    "mma.sync.aligned.shape.alayout.blayout" + _TYPES, _OPERANDS, _WARP, **_slots("m8n8k4", "f16", "f16 f32")
+    "mma.sync.aligned.shape.alayout.blayout" + _TYPES,
+    _OPERANDS,
+    WARP_WIDE,
+    **_slots("m8n8k4", "f16", "f16 f32"),
 )
 def quad_pair_products(b: Builder, op: Op, a: Operand, bs: Operand, c: Operand) -> None:
     if (op["dtype"], op["ctype"]) == ("f16", "f32"):
@@ -77,3 +85,40 @@ def quad_pair_products(b: Builder, op: Op, a: Operand, bs: Operand, c: Operand) 
     start, result = (Fragment("c", op[s], 1, 1, 4 if op[s] == "f16" else 8) for s in ("ctype", "dtype"))
     words = read_fragment(op, a, factor), read_fragment(op, bs, factor), read_fragment(op, c, start)
     op.write_vector(op.operands[0], result.register_type, portable.multiply_quad_pairs(op, *words))
+
+
+def _words(op: Op, operand: Operand, element: str) -> list[Value]:
+    """Operands of any number, whose types the pass has checked."""
+    type = register_type(element)
+    return [op.b.bitcast(op.read(item, type, keep=True), f"i{type.bits}") for item in items_of(operand)]
+
+
+@rule("sums.pack", "sums:raw <- c:raw", _MOVE)
+def pack_sums(b: Builder, op: Op, c: Operand) -> None:
+    """From PTX's layout to AMD's. This and the next two have their kind of `Sums` as their detail."""
+    kind = op.instruction.detail
+    op.function.values[op.instruction.writes[0]] = cores.pack_sums(op, kind, _words(op, c, kind.element))
+
+
+@rule("sums.unpack", "d:raw <- sums:raw", _MOVE)
+def unpack_sums(b: Builder, op: Op, sums: Register) -> None:
+    kind = op.instruction.detail
+    op.write_vector(
+        op.operands[0], register_type(kind.element), cores.unpack_sums(op, kind, op.function.read(sums))
+    )
+
+
+@rule("sums.scale", "d:raw <- sums:raw, factors:raw", _MOVE)
+def scale_sums(b: Builder, op: Op, sums: Register, factors: Operand) -> None:
+    """The factors are in PTX's layout."""
+    kind = op.instruction.detail
+    scaled = cores.scale(op, kind, op.function.read(sums), _words(op, factors, kind.element))
+    op.function.values[op.instruction.writes[0]] = scaled
+
+
+@rule("sums.multiply", "d:raw <- a:raw, b:raw, sums:raw", WARP_WIDE | Trait.INTERNAL | Trait.USES_FLOATS)
+def multiply_on_cores(b: Builder, op: Op, a: Operand, bs: Operand, sums: Register) -> None:
+    """Its detail is a `Product`."""
+    plan = op.instruction.detail
+    x, y = _words(op, a, plan.shape.a.element), _words(op, bs, plan.shape.b.element)
+    op.function.values[op.instruction.writes[0]] = cores.multiply(op, plan, x, y, op.function.read(sums))

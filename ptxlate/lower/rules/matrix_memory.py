@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from ptxlate.ir import model
 from ptxlate.ir.model import Operand
 from ptxlate.isa.forms import Trait, refuse, rule
+from ptxlate.isa.matrix import BLOCK, QUAD, Fragment, dimensions
 from ptxlate.lower.addresses import pointer_to
 from ptxlate.lower.builder import GENERIC, SHARED, Builder, Value, const, vector_of
 from ptxlate.lower.matrix import rows
-from ptxlate.lower.matrix.rows import ROW_BYTES, LaneRows, StridedRows
-from ptxlate.lower.matrix.shapes import BLOCK, QUAD, Fragment, dimensions
-from ptxlate.lower.matrix.state import read_fragment
+from ptxlate.lower.matrix.rows import ROW_BYTES, LaneRows, Notes, StridedRows
+from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
+from ptxlate.lower.rules.matrix import WARP_WIDE, read_fragment
 
 refuse("ldmatrix.m16n16 ldmatrix.m8n16 stmatrix.m16n8", "only matrices of .b16 are translated")
 
-_WARP = Trait.EFFECT | Trait.VARYING
 _SHARED = "shared shared::cta"
 _BLOCKS = ".sync.aligned.m8n8.count{.trans}{.space}.b16"
 _COUNTS = "x1 x2 x4"
@@ -31,33 +31,43 @@ def _lane_rows(b: Builder, op: Op, address: Operand) -> LaneRows:
         cast = b.cast("addrspacecast", pointer, SHARED) if pointer.type == GENERIC else pointer
         return b.bitcast(b.bitcast(cast, SHARED), "i32")
 
-    matrices = op.function.matrices
-    address = matrices.plan.addresses.get(op.instruction, address)
     if not isinstance(address, model.Address) or not isinstance(address.base, model.Register):
         return LaneRows(narrow(address), 0)
     base = model.Address(address.base, 0)
-    key = "base", op.function.registers.read(address.base).ref, op["space"]
-    return LaneRows(matrices.wave.once(key, lambda: narrow(base)), address.offset)
+    key = "base", op.function.read(address.base).ref, op["space"]
+    return LaneRows(Wave.of(op).once(key, lambda: narrow(base)), address.offset)
 
 
-@rule("ldmatrix" + _BLOCKS, "d:b32*count <- a:raw", _WARP | Trait.READS, count=_COUNTS, space=_SHARED)
+@rule(
+    "ldmatrix" + _BLOCKS,
+    "d:b32*count <- a:raw",
+    WARP_WIDE | Trait.READS | Trait.ROWS,
+    count=_COUNTS,
+    space=_SHARED,
+)
 def ldmatrix(b: Builder, op: Op, address: Operand) -> list[Value]:
     count, source = int(op["count"][1:]), _lane_rows(b, op, address)
     registers = rows.block_bits(count)
     blocks = [(source, block) for block in range(count)]
     words = rows.load_blocks(op, blocks, registers, "trans" in op, rows.fragment_layout(op, registers))
-    op.function.matrices.note_load(op, source, "trans" in op, words)
+    op.function.part(Notes).add(op, source, "trans" in op, words)
     return words
 
 
-@rule("stmatrix" + _BLOCKS, "a:raw, b:b32*count", _WARP | Trait.WRITES, count=_COUNTS, space=_SHARED)
+@rule(
+    "stmatrix" + _BLOCKS,
+    "a:raw, b:b32*count",
+    WARP_WIDE | Trait.WRITES | Trait.ROWS,
+    count=_COUNTS,
+    space=_SHARED,
+)
 def stmatrix(b: Builder, op: Op, address: Operand, words: list[Value]) -> None:
     op.function.warp.synchronise()
     rows.store_blocks(op, _lane_rows(b, op, address), words, "trans" in op)
     op.function.warp.synchronise()
 
 
-@rule("movmatrix.sync.aligned.m8n8.trans.b16", "d:b32 <- a:b32", _WARP)
+@rule("movmatrix.sync.aligned.m8n8.trans.b16", "d:b32 <- a:b32", WARP_WIDE)
 def movmatrix(b: Builder, op: Op, word: Value) -> Value:
     return rows.transpose_block(op, word)
 
@@ -71,7 +81,7 @@ class _Matrix:
         self.fragment = fragment = Fragment.of(role, op["element"], op["shape"], opaque=True)
         self.crosswise = (op["layout"] == "row") == (role == "b")  # a register's elements lie in several rows
         if self.crosswise and fragment.bits < 8:
-            raise op.error(f"{op.instruction.opcode} has only the layout .{'col' if role == 'b' else 'row'}")
+            raise op.error(f"{op.opcode} has only the layout .{'col' if role == 'b' else 'row'}")
         m, n, k = dimensions(op["shape"])
         lines, along = {"a": (m, k), "b": (n, k), "c": (m, n)}[role]
         self.base = pointer_to(op, address, op["space"])
@@ -99,7 +109,7 @@ class _Matrix:
 
     def accesses(self) -> Iterator[tuple[str, list[Value]]]:
         """For each register, the type and the addresses of its parts."""
-        op, bits, wave = self._op, self.fragment.bits, self._op.function.matrices.wave
+        op, bits, wave = self._op, self.fragment.bits, Wave.of(self._op)
         step = self._per_lane
         line_weights, along_weights = (0, 0, 1, 2, 4), (step, 2 * step)
         down, across = (along_weights, line_weights) if self.crosswise else (line_weights, along_weights)
@@ -132,7 +142,7 @@ def wmma_load(b: Builder, op: Op, address: Operand, stride: Value | None) -> Non
         for type, pointers in matrix.accesses()
     ]
     if blocks := matrix.blocks():
-        op.function.matrices.note_load(op, blocks, matrix.crosswise, words)
+        op.function.part(Notes).add(op, blocks, matrix.crosswise, words)
     fragment = matrix.fragment
     op.write_vector(op.operands[0], fragment.register_type, words * (fragment.count // len(words)))
 
@@ -157,8 +167,8 @@ _FRAGMENTS = (
     ("m8n8k128", "b1", "s32"),
 )
 _ACCESS = ".matrix.sync{.aligned}.layout.shape{.space}.element"
-_LOAD = f"wmma.load{_ACCESS}", "d:raw <- p:raw, stride:u32?", _WARP | Trait.READS
-_STORE = f"wmma.store{_ACCESS}", "p:raw, d:raw, stride:u32?", _WARP | Trait.WRITES
+_LOAD = f"wmma.load{_ACCESS}", "d:raw <- p:raw, stride:u32?", WARP_WIDE | Trait.READS
+_STORE = f"wmma.store{_ACCESS}", "p:raw, d:raw, stride:u32?", WARP_WIDE | Trait.WRITES
 
 for _shapes, _factors, _sums in _FRAGMENTS:
     _slots = {"layout": "row col", "shape": _shapes, "space": f"global {_SHARED}"}

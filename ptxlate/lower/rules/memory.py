@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptxlate.ir import model
 from ptxlate.ir.model import Operand
-from ptxlate.isa.forms import Trait, rule
+from ptxlate.isa.forms import Trait, Words, rule
 from ptxlate.isa.types import PRED, TYPES, U32
 from ptxlate.lower.addresses import SHARED_WORDS, pointer_to
 from ptxlate.lower.builder import CONSTANT, LOCAL, SHARED, Builder, Cell, Value, bits_of, const, vector_of
@@ -19,8 +19,15 @@ _HINTS = {
     "level2": "L2::evict_normal L2::evict_first L2::evict_last",
 }
 _PREFETCH = "L2::64B L2::128B L2::256B"
-_LOAD = Trait.EFFECT | Trait.READS
-_STORE = Trait.EFFECT | Trait.WRITES
+_ACCESS = Trait.EFFECT | Trait.EXACT | Trait.MODELESS
+_LOAD, _STORE = _ACCESS | Trait.READS, _ACCESS | Trait.WRITES
+
+
+def _load_traits(words: Words) -> Trait:
+    if "nc" in words or words.get("space") in ("const", "param::entry"):
+        return _LOAD | Trait.INVARIANT
+    is_fresh = words.get("order", "weak") != "weak" or words.get("cache") in ("cg", "cv")
+    return _LOAD | Trait.POLLS if is_fresh else _LOAD
 
 
 def _ordering(op: Op, pointer: Value) -> tuple[str, str] | None:
@@ -47,7 +54,7 @@ def _whole_argument(op: Op, address: Operand) -> Value | None:
 @rule(
     "ld{.mmio}{.order}{.scope}{.space}{.cache}{.nc}" + _HINT_SLOTS + "{.prefetch}{.vec}.type",
     "d+*vec <- a:raw, policy:b64?",
-    _LOAD | Trait.POLLS,
+    _load_traits,
     order="weak volatile relaxed acquire",
     scope=SCOPE_WORDS,
     space=f"global const local param param::entry param::func {SHARED_WORDS}",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptxlate.isa.forms import rule
+from ptxlate.isa.forms import Trait, rule
 from ptxlate.isa.types import TYPES
 from ptxlate.lower.builder import FALSE, Builder, Value, const, real, splat
 from ptxlate.lower.floating import floats
@@ -48,8 +48,10 @@ def _encode(b: Builder, x: Value, format: Format, largest: float, has_nan: bool)
     return b.select(b.fcmp("uno", x, x), const("i32", _NAN) if has_nan else code, signed)
 
 
-@rule("cvt.rn.satfinite{.relu}.dtype.type", "d:dtype+ <- a+, b+", dtype=_NAMES, type="f32")
-@rule("cvt.rn.satfinite{.relu}.dtype.type", "d:dtype+ <- a+", dtype=_NAMES, type="f16x2 bf16x2")
+@rule("cvt.rn.satfinite{.relu}.dtype.type", "d:dtype+ <- a+, b+", Trait.CONVERTS, dtype=_NAMES, type="f32")
+@rule(
+    "cvt.rn.satfinite{.relu}.dtype.type", "d:dtype+ <- a+", Trait.CONVERTS, dtype=_NAMES, type="f16x2 bf16x2"
+)
 def to_minifloats(b: Builder, op: Op, *values: Value) -> Value:
     format, largest, native = _MINIFLOATS[op["dtype"]]
     parts = [floats.relu(b, part) if "relu" in op else part for part in _floats_of(b, op, values)]
@@ -72,7 +74,7 @@ def _fields(b: Builder, x: Value) -> Value:
     return b.bitcast(spread, "<2 x i16>")
 
 
-@rule("cvt.rn{.relu}.dtype.type", "d:dtype+ <- a+", dtype="f16x2", type=_NAMES)
+@rule("cvt.rn{.relu}.dtype.type", "d:dtype+ <- a+", Trait.CONVERTS, dtype="f16x2", type=_NAMES)
 def from_minifloats(b: Builder, op: Op, x: Value) -> Value:
     format, codes = _MINIFLOATS[op["type"]][0], _fields(b, x)
     if format.exponent == _F16.exponent:
@@ -87,8 +89,22 @@ def from_minifloats(b: Builder, op: Op, x: Value) -> Value:
     return floats.relu(b, result) if "relu" in op else result
 
 
-@rule("cvt.rnd{.satfinite}.dtype.type", "d:dtype+ <- a+, b+", rnd="rz rp", dtype="ue8m0x2", type="f32")
-@rule("cvt.rnd{.satfinite}.dtype.type", "d:dtype+ <- a", rnd="rz rp", dtype="ue8m0x2", type="bf16x2")
+@rule(
+    "cvt.rnd{.satfinite}.dtype.type",
+    "d:dtype+ <- a+, b+",
+    Trait.CONVERTS,
+    rnd="rz rp",
+    dtype="ue8m0x2",
+    type="f32",
+)
+@rule(
+    "cvt.rnd{.satfinite}.dtype.type",
+    "d:dtype+ <- a",
+    Trait.CONVERTS,
+    rnd="rz rp",
+    dtype="ue8m0x2",
+    type="bf16x2",
+)
 def to_scales(b: Builder, op: Op, *values: Value) -> Value:
     """A ue8m0 is an f32's exponent, except that 0 stands for 2^-127."""
 
@@ -103,7 +119,7 @@ def to_scales(b: Builder, op: Op, *values: Value) -> Value:
     return _join(b, op, *map(encode, _floats_of(b, op, values)))
 
 
-@rule("cvt.rn.dtype.type", "d:dtype <- a+", dtype="bf16x2", type="ue8m0x2")
+@rule("cvt.rn.dtype.type", "d:dtype <- a+", Trait.CONVERTS, dtype="bf16x2", type="ue8m0x2")
 def from_scales(b: Builder, op: Op, x: Value) -> Value:
     bf16, codes = FORMATS["bf16"], _fields(b, x)
     number = b.extreme("umax", b.shl(codes, bf16.fraction), 1 << bf16.fraction - 1)

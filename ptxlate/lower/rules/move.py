@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ptxlate.ir import model
 from ptxlate.ir.model import Operand
-from ptxlate.isa.forms import rule
+from ptxlate.isa.forms import Trait, rule, space_of
 from ptxlate.isa.types import TYPES, Type
 from ptxlate.lower import addresses
-from ptxlate.lower.addresses import POINTERS, SHARED_WORDS, address_value, convert, space_of
+from ptxlate.lower.addresses import POINTERS, SHARED_WORDS, address_value, convert
 from ptxlate.lower.builder import (
     CONSTANT,
     FALSE,
@@ -23,6 +23,7 @@ from ptxlate.lower.builder import (
 from ptxlate.lower.op import Op
 
 _SCALARS = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64"
+_BITS = Trait.CHEAP | Trait.EXACT | Trait.MODELESS | Trait.MOVES
 _SPACES = f"global local const {SHARED_WORDS} param param::entry"
 
 
@@ -31,11 +32,11 @@ def _element(op: Op, operand: Operand) -> Type | None:
     if not isinstance(operand, model.Vector) or len(operand.items) == 1:
         return None
     if op.type.kind != "bits" or len(operand.items) not in (2, 4) or op.type.bits < 8 * len(operand.items):
-        raise op.error(f"{op.instruction.opcode} cannot pack or unpack {len(operand.items)} values", operand)
+        raise op.error(f"{op.opcode} cannot pack or unpack {len(operand.items)} values", operand)
     return TYPES[f"b{op.type.bits // len(operand.items)}"]
 
 
-@rule("mov.type", "d:raw <- a:raw", type=f"pred b128 {_SCALARS}")
+@rule("mov.type", "d:raw <- a:raw", _BITS, type=f"pred b128 {_SCALARS}")
 def mov(b: Builder, op: Op, source: Operand) -> None:
     type, target = op.type, op.operands[0]
     if part := _element(op, source):
@@ -54,7 +55,7 @@ def mov(b: Builder, op: Op, source: Operand) -> None:
         op.write(target, type, value)
 
 
-@rule("mov.vec.type", "d*vec <- a~*vec", vec="v2 v4", type=_SCALARS)
+@rule("mov.vec.type", "d*vec <- a~*vec", _BITS, vec="v2 v4", type=_SCALARS)
 def mov_vector(b: Builder, op: Op, values: list[Value]) -> list[Value]:
     return values
 
@@ -70,7 +71,7 @@ def _shared_window(b: Builder) -> Value:
     return b.offset(b.cast("addrspacecast", const(SHARED, anchor), GENERIC), -anchor)
 
 
-@rule("cvta.space.type", "d <- a:raw", space=_SPACES, type="u64")
+@rule("cvta.space.type", "d <- a:raw", Trait.CASTS_ADDRESS, space=_SPACES, type="u64")
 def to_generic(b: Builder, op: Op, source: Operand) -> Value:
     value = address_value(op, source, op.type)
     type = LOCAL if value.type == LOCAL else _pointer_type(op)
@@ -82,7 +83,7 @@ def to_generic(b: Builder, op: Op, source: Operand) -> Value:
     return addresses.generic_pointer(op, pointer)
 
 
-@rule("cvta.to.space.type", "d <- a~", space=_SPACES, type="u64")
+@rule("cvta.to.space.type", "d <- a~", Trait.CASTS_ADDRESS, space=_SPACES, type="u64")
 def from_generic(b: Builder, op: Op, value: Value) -> Value:
     type = _pointer_type(op)
     if type not in (SHARED, LOCAL):
@@ -102,11 +103,11 @@ def _is_in(b: Builder, op: Op, address: Value, space: str) -> Value:
         name = "amdgcn.is.shared" if space == "shared" else "amdgcn.is.private"
         return b.intrinsic(name, "i1", convert(b, address, GENERIC))
     if space == "param":
-        size = max((p.offset + p.size for p in op.kernel.parameters), default=0)
+        size = max((p.offset + p.size for p in op.kernel.memory.parameters), default=0)
         return _within(b, address, b.intrinsic("amdgcn.kernarg.segment.ptr", CONSTANT), size)
     found = FALSE
     if space == "const":  # AMD keeps constants among global memory, so only the variables tell
-        for symbol in addresses.const_variables(op):
+        for symbol in op.kernel.source.constants():
             found = b.or_(_within(b, address, addresses.symbol_pointer(op, symbol), symbol.size), found)
         return found
     for other in ("shared", "local", "const"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptxlate.isa.forms import rule
+from ptxlate.isa.forms import Trait, rule
 from ptxlate.lower.builder import Builder, Value, i32
 from ptxlate.lower.op import Op
 
@@ -56,7 +56,7 @@ def _constant(b: Builder, low: Value, high: Value, nibbles: list[int]) -> Value:
     return _perm(b, plain, b.shl(plain, 8), _word(again))
 
 
-@rule("prmt.type", "d <- a, b, selector", type="b32")
+@rule("prmt.type", "d <- a, b, selector", Trait.CHEAP, type="b32")
 def prmt(b: Builder, op: Op, low: Value, high: Value, selector: Value) -> Value:
     if selector.const is not None:
         return _constant(b, low, high, _nibbles(selector.const))
@@ -70,7 +70,7 @@ def prmt(b: Builder, op: Op, low: Value, high: Value, selector: Value) -> Value:
     return b.or_(b.and_(signs, mask), b.and_(plain, b.not_(mask)))
 
 
-@rule("prmt.type.mode", "d <- a, b, selector", type="b32", mode=" ".join(_MODES))
+@rule("prmt.type.mode", "d <- a, b, selector", Trait.CHEAP, type="b32", mode=" ".join(_MODES))
 def prmt_mode(b: Builder, op: Op, low: Value, high: Value, selector: Value) -> Value:
     if selector.const is not None:
         return _constant(b, low, high, _nibbles(_MODES[op["mode"]][selector.const & 3]))

@@ -24,7 +24,7 @@ def selected(op: Op, operand: Operand, pattern: str, wanted: str) -> tuple[Opera
     if not isinstance(operand, model.Selected):
         return operand, ""
     if not re.fullmatch(pattern, operand.selector):
-        raise op.error(f"{op.instruction.opcode} needs {wanted} here, not .{operand.selector}", operand)
+        raise op.error(f"{op.opcode} needs {wanted} here, not .{operand.selector}", operand)
     return operand.register, operand.selector
 
 

@@ -1,7 +1,7 @@
 """Exchanges and votes within a warp.
 
-The lanes of a wave run in step, so those that reach an instruction together are the ones that NVIDIA's
-hardware would wait for. A member mask only picks each lane's group from among them.
+The lanes that NVIDIA's hardware would wait for reach the instruction together: either analysis has shown
+that, or the lane scheduler has gathered them. A member mask only picks each lane's group from among them.
 """
 
 from __future__ import annotations
@@ -14,7 +14,9 @@ from ptxlate.lower.builder import Builder, Cell, Value, const, i32
 from ptxlate.lower.op import Op
 from ptxlate.lower.warps.patterns import exchange, rotate
 
-_ACROSS = Trait.EFFECT | Trait.VARYING
+_ACROSS = Trait.EFFECT | Trait.VARYING | Trait.CONVERGENT | Trait.MODELESS
+_SYNC = _ACROSS | Trait.MASKED
+_BALLOT = Trait.BROADCASTS | Trait.LANE_MASK
 _MODES = "up down bfly idx"
 
 
@@ -36,8 +38,14 @@ def _source_lane(b: Builder, mode: str, lane: Value, step: Value, bounds: Value)
     return b.select(inside, source, lane), inside
 
 
-@rule("shfl.sync.mode.type", "d|p:pred <- a~, step, bounds, members", _ACROSS, mode=_MODES, type="b32")
-@rule("shfl.mode.type", "d|p:pred <- a~, step, bounds", _ACROSS, mode=_MODES, type="b32")
+@rule(
+    "shfl.sync.mode.type",
+    "d|p:pred <- a~, step, bounds, members",
+    _SYNC | Trait.SHUFFLES,
+    mode=_MODES,
+    type="b32",
+)
+@rule("shfl.mode.type", "d|p:pred <- a~, step, bounds", _ACROSS | Trait.SHUFFLES, mode=_MODES, type="b32")
 def shfl(
     b: Builder, op: Op, value: Value, step: Value, bounds: Value, members: Value | None = None
 ) -> tuple[Value, Value | None]:
@@ -69,14 +77,14 @@ def _ballot(b: Builder, op: Op, predicate: Value, members: Value | None) -> Valu
     return votes if members is None else b.and_(votes, members)
 
 
-@rule("vote.sync.ballot.type", "d <- p:pred, members", _ACROSS, type="b32")
-@rule("vote.ballot.type", "d <- p:pred", _ACROSS, type="b32")
+@rule("vote.sync.ballot.type", "d <- p:pred, members", _SYNC | _BALLOT, type="b32")
+@rule("vote.ballot.type", "d <- p:pred", _ACROSS | _BALLOT, type="b32")
 def ballot(b: Builder, op: Op, predicate: Value, members: Value | None = None) -> Value:
     return _ballot(b, op, predicate, members)
 
 
-@rule("vote.sync.mode.type", "d <- p, members:b32", _ACROSS, mode="all any uni", type="pred")
-@rule("vote.mode.type", "d <- p", _ACROSS, mode="all any uni", type="pred")
+@rule("vote.sync.mode.type", "d <- p, members:b32", _SYNC | Trait.BROADCASTS, mode="all any uni", type="pred")
+@rule("vote.mode.type", "d <- p", _ACROSS | Trait.BROADCASTS, mode="all any uni", type="pred")
 def vote(b: Builder, op: Op, predicate: Value, members: Value | None = None) -> Value:
     def nobody(holds: Value) -> Value:
         return b.icmp("eq", _ballot(b, op, holds, members), 0)
@@ -87,12 +95,12 @@ def vote(b: Builder, op: Op, predicate: Value, members: Value | None = None) -> 
     return everybody if op["mode"] == "all" else b.or_(everybody, nobody(predicate))
 
 
-@rule("activemask.type", "d <-", _ACROSS, type="b32")
+@rule("activemask.type", "d <-", _ACROSS | _BALLOT, type="b32")
 def activemask(b: Builder, op: Op) -> Value:
     return op.function.warp.ballot()
 
 
-@rule("elect.sync", "d:u32|p:pred <- members:b32", _ACROSS)
+@rule("elect.sync", "d:u32|p:pred <- members:b32", _SYNC)
 def elect(b: Builder, op: Op, members: Value) -> tuple[Value, Value]:
     warp = op.function.warp
     leader = warp.first_lane(b.and_(warp.ballot(), members))
@@ -117,7 +125,7 @@ def _for_each_lane(b: Builder, op: Op, value: Value, visit: Callable[[Value, Val
         b.leave_if(b.icmp("eq", rest, 0), done)
 
 
-@rule("match.any.sync.type", "d:b32 <- a, members:b32", _ACROSS, type="b32 b64")
+@rule("match.any.sync.type", "d:b32 <- a, members:b32", _SYNC, type="b32 b64")
 def match_any(b: Builder, op: Op, value: Value, members: Value) -> Value:
     peers = Cell(b, i32(0))
 
@@ -130,7 +138,7 @@ def match_any(b: Builder, op: Op, value: Value, members: Value) -> Value:
     return b.and_(peers.get(), members)
 
 
-@rule("match.all.sync.type", "d:b32|p:pred <- a, members:b32", _ACROSS, type="b32 b64")
+@rule("match.all.sync.type", "d:b32|p:pred <- a, members:b32", _SYNC | Trait.BROADCASTS, type="b32 b64")
 def match_all(b: Builder, op: Op, value: Value, members: Value) -> tuple[Value, Value]:
     warp = op.function.warp
     group = b.and_(warp.ballot(), members)
@@ -165,15 +173,21 @@ def _reduce(
     return total.get()
 
 
-@rule("redux.sync.op.type", "d <- a, members:b32", _ACROSS, op="add min max", type="u32 s32")
-@rule("redux.sync.op.type", "d <- a, members:b32", _ACROSS, op="and or xor", type="b32")
+@rule("redux.sync.op.type", "d <- a, members:b32", _SYNC | Trait.BROADCASTS, op="add min max", type="u32 s32")
+@rule("redux.sync.op.type", "d <- a, members:b32", _SYNC | Trait.BROADCASTS, op="and or xor", type="b32")
 def redux(b: Builder, op: Op, value: Value, members: Value) -> Value:
     if op["op"] in ("min", "max"):
         return _reduce(b, op, value, members, lambda x, y: b.extreme(op["type"][0] + op["op"], x, y))
     return _reduce(b, op, value, members, lambda x, y: b.binary(op["op"], x, y))
 
 
-@rule("redux.sync.op{.abs}{.NaN}.type", "d:f32 <- a:b32, members:b32", _ACROSS, op="min max", type="f32")
+@rule(
+    "redux.sync.op{.abs}{.NaN}.type",
+    "d:f32 <- a:b32, members:b32",
+    _SYNC | Trait.BROADCASTS,
+    op="min max",
+    type="f32",
+)
 def redux_float(b: Builder, op: Op, bits: Value, members: Value) -> Value:
     """On integers that sort as the floats do, with NaN at the end that wins or loses."""
 

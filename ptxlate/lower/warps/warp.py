@@ -11,14 +11,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
 
+from ptxlate.ir.kernel import Kernel
 from ptxlate.lower.builder import CONSTANT, GENERIC, TRUE, Builder, Cell, Value, i32, undefined, vector_of
 from ptxlate.lower.memory_model import fence
 from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
-
-if TYPE_CHECKING:
-    from ptxlate.lower.kernel import Kernel
 
 _BLOCK_COUNTS, _GROUP_SIZES = 0, 12  # offsets in code object v5's hidden arguments
 _INVARIANT = ", !invariant.load !{}"

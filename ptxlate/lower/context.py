@@ -1,0 +1,152 @@
+"""The state of the lowering, for a kernel and for each of its functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ptxlate.analysis.addresses import Addresses
+from ptxlate.analysis.callgraph import CallGraph
+from ptxlate.interface import Options
+from ptxlate.ir.kernel import Kernel
+from ptxlate.ir.model import Block, Formal, Function, Register, Symbol, bits_in, registers_in
+from ptxlate.isa.forms import Trait
+from ptxlate.isa.types import U32
+from ptxlate.lower import abi
+from ptxlate.lower.builder import GENERIC, GLOBAL, Builder, Value, const, quoted, undefined, vector_of
+from ptxlate.lower.warps.barriers import Barriers
+from ptxlate.lower.warps.warp import Warp
+from ptxlate.plan.barriers import BarrierPlan
+from ptxlate.plan.floats import plan_floats
+from ptxlate.plan.memory import plan_memory
+
+_Part = TypeVar("_Part")
+_LOCK = "ptxlate.lock"
+
+
+class KernelContext:
+    def __init__(self, source: Kernel, options: Options) -> None:
+        self.source = source
+        self.options = options
+        self.target = source.target
+        self.memory = source.get(plan_memory)
+        self.floats = source.get(plan_floats)
+        self.addresses = source.get(Addresses)
+        self.generic_pointer = GENERIC if self.addresses.has_windows else GLOBAL
+        self.exiting = source.get(CallGraph).reaching(source.having(Trait.EXITS))
+        self.variables: dict[Symbol, None] = {}  # the module variables whose address the code takes
+        self.helpers: dict[str, str] = {}
+
+    def signature(self, function: Function) -> abi.Signature:
+        return abi.Signature.of(function, function in self.exiting)
+
+    def lock(self) -> Value:
+        """A word of global memory, zero at first, that all the program's kernels share."""
+        symbol = Symbol(_LOCK, "global", U32, None, 4, self.source.entry.declaration, 0, _LOCK)
+        if not any(variable.link == _LOCK for variable in self.variables):
+            self.variables[symbol] = None
+        return Value(GLOBAL, f"@{_LOCK}")
+
+    def call_helper(
+        self,
+        b: Builder,
+        name: str,
+        body: Callable[..., Value],
+        arguments: Sequence[Value],
+        inline: bool = True,
+    ) -> Value:
+        """Call a function that `body(builder, *parameters)` writes at first use; for long sequences."""
+        callee = "@" + quoted(f"ptxlate.{name}")
+        if callee not in self.helpers:
+            inner = Builder()
+            parameters = [Value(argument.type, inner.name("in")) for argument in arguments]
+            result = body(inner, *parameters)
+            head = f"define internal {result.type} {callee}({', '.join(map(repr, parameters))}) #0 {{"
+            self.helpers[callee] = "\n".join([head, *inner.allocas, *inner.lines, f"  ret {result}", "}"])
+        type = self.helpers[callee].removeprefix("define internal ").partition(" @")[0]
+        return b.call(type, callee, *arguments, suffix="" if inline else " noinline")
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """A place in the IR where code can still be added once lowering has gone past it."""
+
+    block: Block
+    lines: list[str]
+    index: int
+
+    def reaches(self, other: Mark) -> bool:
+        return self.index <= other.index if self.block is other.block else self.block.dominates(other.block)
+
+
+class FunctionContext:
+    entry: Mark  # after the prologue
+
+    def __init__(self, kernel: KernelContext, source: Function) -> None:
+        self.kernel = kernel
+        self.source = source
+        self.builder = b = Builder()
+        self.warp = Warp(b, kernel.source)
+        self.barriers = Barriers(b, kernel.source.get(BarrierPlan), kernel.memory.barrier_offset, self.warp)
+        self.block = source.blocks[0]
+        self.labels = {block: b.name(block.name) for block in source.blocks}
+        self.values: dict[Register, Value] = {}  # each in whatever LLVM type its rule gave it
+        self.arguments: dict[Formal, Value] = {}  # a kernel's scalars; where large `.reg` results go
+        self.frame: dict[Symbol, Value] = {}  # the addresses of `.local` and `.param` variables
+        self._parts: dict[object, Any] = {}
+
+    def part(self, kind: Callable[[FunctionContext], _Part]) -> _Part:
+        """State that a family of rules keeps for itself, made at first use."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        found: _Part = self._parts[kind]
+        return found
+
+    def mark(self) -> Mark:
+        return Mark(self.block, self.builder.lines, len(self.builder.lines) - 1)
+
+    def read(self, register: Register) -> Value:
+        return self.values.get(register) or undefined(register.type.ir)
+
+    def assign(self, formal: Formal, value: Value) -> None:
+        """Set a `.param` variable or a register from an integer of its size."""
+        b = self.builder
+        if isinstance(formal, Symbol):
+            b.store(value, self.frame[formal], formal.align)
+            return
+        registers = registers_in(formal)
+        if len(registers) > 1:
+            value = b.bitcast(value, vector_of(len(registers), registers[0].type.ir))
+        self.values.update(zip(registers, b.unpack(value) if len(registers) > 1 else [value], strict=True))
+
+    def fetch(self, formal: Formal) -> Value:
+        """The inverse of `assign`."""
+        b, type = self.builder, f"i{bits_in(formal)}"
+        if isinstance(formal, Symbol):
+            return b.load(type, self.frame[formal], formal.align)
+        return b.bitcast(
+            b.pack([b.bitcast(self.read(r), f"i{r.type.bits}") for r in registers_in(formal)]), type
+        )
+
+    def leave(self, results: Sequence[Formal] | None) -> None:
+        """Return. Without results the thread is to end, and so returns from each caller in turn.
+
+        s_endpgm would end all the wave's lanes.
+        """
+        b = self.builder
+        if self.source.is_kernel:
+            self.barriers.leave()
+            b.do("ret void")
+            return
+        signature = self.kernel.signature(self.source)
+        given = dict(zip(self.source.results, results or (), strict=False))
+        for formal, result in given.items():
+            if formal in self.arguments:
+                b.store(self.fetch(result), self.arguments[formal])
+        values = [self.fetch(given[f]) if given else undefined(abi.passed_as(f)) for f in signature.returned]
+        values += [const("i1", results is None)] * (self.source in self.kernel.exiting)
+        total = Value(signature.return_type, "poison")
+        for index, value in enumerate(values):
+            total = b.emit(total.type, f"insertvalue {total}, {value}, {index}")
+        b.do(f"ret {total}" if values else "ret void")

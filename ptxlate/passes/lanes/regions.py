@@ -1,0 +1,109 @@
+"""The parts of a kernel within which lanes take turns. Each has one way in, where its lanes are together."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ptxlate.analysis.effects import Effects
+from ptxlate.analysis.lockstep import Hazard
+from ptxlate.analysis.waits import Waits
+from ptxlate.ir.flow import common_dominator, cut, link
+from ptxlate.ir.graphs import reachable
+from ptxlate.ir.kernel import Kernel
+from ptxlate.ir.model import Block, Instruction
+from ptxlate.isa.forms import Trait
+
+_STOPS = Trait.CONVERGENT | Trait.EXITS | Trait.TRAPS
+
+
+@dataclass(eq=False)
+class Region:
+    above: Block  # its terminator is the first thing in the region
+    blocks: dict[Block, None]
+    hazards: list[Hazard]
+
+    @property
+    def kinds(self) -> frozenset[Hashable] | None:
+        """Of the meetings that lanes may reach at different instructions; None for all."""
+        if not all(hazard.needed for hazard in self.hazards):
+            return None
+        return frozenset().union(*(hazard.kinds for hazard in self.hazards))
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block.instructions
+
+    def touches(self, other: Region) -> bool:
+        return not {self.above, *self.blocks}.isdisjoint({other.above, *other.blocks})
+
+
+def may_stop_in(kernel: Kernel, call: Instruction) -> bool:
+    """Whether an instruction calls a function in which a lane may have to stop for others."""
+    if not call.form.has(Trait.CALLS):
+        return False
+    return call in kernel.get(Waits).calls or bool(kernel.get(Effects).of(call).traits & _STOPS)
+
+
+def has_stops(kernel: Kernel, region: Region) -> bool:
+    waits = kernel.get(Waits).loops.get(kernel.entry, ())
+    return any(loop.header in region.blocks for loop in waits) or any(
+        instruction.form.has(Trait.CONVERGENT) or may_stop_in(kernel, instruction)
+        for instruction in region.instructions()
+    )
+
+
+def enclose(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
+    """Regions that hold the hazards and do not overlap. One that brings in a function is the whole kernel."""
+    regions: list[Region] = []
+    for hazard in hazards if all(hazard.needed for hazard in hazards) else ():
+        region = _around([hazard])
+        while touching := [other for other in regions if other.touches(region)]:
+            regions = [other for other in regions if other not in touching]
+            region = _around([hazard for other in (*touching, region) for hazard in other.hazards])
+        regions.append(region)
+    calls = any(
+        may_stop_in(kernel, instruction) for region in regions for instruction in region.instructions()
+    )
+    if not hazards or (regions and not calls):
+        return regions
+    first, *others = kernel.entry.blocks
+    whole = Hazard(hazards[0].reason, hazards[0].branch)
+    return [Region(first, {b: None for b in others if not b.terminator.form.has(Trait.RETURNS)}, [whole])]
+
+
+def _around(hazards: list[Hazard]) -> Region:
+    needed = {instruction.block: None for hazard in hazards for instruction in hazard.needed}
+    above = common_dominator([*needed, *(hazard.branch.block for hazard in hazards)])
+    if above in needed:
+        assert above.dominator
+        above = above.dominator
+    blocks = reachable(needed, lambda block: [source for source in block.predecessors if source is not above])
+    return Region(above, dict.fromkeys(sorted(blocks, key=lambda block: block.order)), hazards)
+
+
+def carve(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
+    """The same as `enclose`, with blocks cut so that each region starts at an edge, and ends early."""
+    if not hazards:
+        return []
+    function = kernel.entry
+    needed = {instruction for hazard in hazards for instruction in hazard.needed}
+    for block in function.blocks:
+        last = max((index for index, i in enumerate(block.instructions) if i in needed), default=None)
+        if block.terminator.form.has(Trait.RETURNS):
+            cut(block, len(block.instructions) - 1)
+        if last is not None and last < len(block.instructions) - 1:
+            cut(block, last + 1)
+    cut(function.blocks[0], 0, "body")
+    _relink(kernel)
+    regions = enclose(kernel, hazards)
+    for region in regions:
+        first = cut(region.above, len(region.above.instructions) - 1, "first_turn")
+        region.blocks = {first: None} | region.blocks
+    _relink(kernel)
+    return regions
+
+
+def _relink(kernel: Kernel) -> None:
+    link(kernel.entry)
+    kernel.changed()

@@ -1,0 +1,1 @@
+"""Passes that give products to the matrix cores, and keep their operands where those want them."""

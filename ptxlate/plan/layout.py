@@ -1,0 +1,85 @@
+"""How a kernel's 32-lane warps sit on the GPU's waves.
+
+Two warps in one 64-lane wave move in lockstep, which on NVIDIA they do not. That is safe unless they
+can part ways round a barrier, or one can wait in a loop for the other.
+"""
+
+from __future__ import annotations
+
+from ptxlate.analysis.callgraph import CallGraph
+from ptxlate.analysis.divergence import Divergence
+from ptxlate.analysis.lockstep import Leaving
+from ptxlate.analysis.loops import Loop, Loops
+from ptxlate.analysis.uniformity import Group, Uniformity
+from ptxlate.analysis.waits import Waits
+from ptxlate.ir.graphs import reachable
+from ptxlate.ir.kernel import Kernel, Layout
+from ptxlate.ir.model import Block
+from ptxlate.isa.forms import Trait
+from ptxlate.plan.barriers import BarrierPlan
+from ptxlate.plan.matrix_cores import method_for
+from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
+
+MOST_SPREAD_THREADS = MAX_BLOCK_THREADS // 2
+_WAVE = Group(2 * WARP_SIZE)
+
+
+def choose_layout(kernel: Kernel) -> Layout:
+    if kernel.target.wave_size == WARP_SIZE:
+        return kernel.layout
+    must_be_large = kernel.block is not None and kernel.max_threads > MOST_SPREAD_THREADS
+    if not must_be_large and any(method_for(kernel.target, form) for form in kernel.uses):
+        return Layout("spread", "matrix cores use all 64 lanes for one warp's product", mirrored=True)
+    if kernel.max_threads <= WARP_SIZE:
+        return Layout("packed", "a block has only one warp")
+    hazard = _counting(kernel) or _waiting(kernel) or _parting(kernel)
+    if hazard is None:
+        return Layout(
+            "packed", "its warps reach every barrier together and never wait for each other in a loop"
+        )
+    if must_be_large:
+        return Layout("packed", f"a block is too large for a wave to each warp, and {hazard}", contended=True)
+    return Layout("spread", hazard)
+
+
+def _counting(kernel: Kernel) -> str | None:
+    counted = kernel.get(BarrierPlan).counted
+    return "a barrier with a thread count can hold one warp and not its neighbour" if counted else None
+
+
+def _waiting(kernel: Kernel) -> str | None:
+    waits = kernel.get(Waits)
+    barriers = {barrier.block for barrier in kernel.having(Trait.BARRIER)}
+
+    def can_starve(loop: Loop) -> bool:
+        """Not if every round passes a barrier of the whole block."""
+
+        def onward(block: Block) -> list[Block]:
+            return (
+                []
+                if block in barriers
+                else [successor for successor in block.successors if successor in loop]
+            )
+
+        return loop.header in reachable(onward(loop.header), onward)
+
+    for loop in filter(can_starve, (loop for loops in waits.loops.values() for loop in loops)):
+        return f"the loop round {loop.latches[-1].terminator.quoted()} may wait for another warp"
+    return next(
+        (f"{f.declaration.name} may call itself until another warp writes" for f in waits.recursions), None
+    )
+
+
+def _parting(kernel: Kernel) -> str | None:
+    """A branch that two warps may take differently, and that decides whether they get to a barrier."""
+    barriers = {site.block for site in kernel.get(CallGraph).with_calls(kernel.having(Trait.BARRIER))}
+    if not barriers:
+        return None
+    # Past a kernel's last barrier its warps may part: the hardware does not wait for an exited wave.
+    ahead = reachable(barriers, lambda block: block.predecessors)
+    for branch in kernel.get(Uniformity, _WAVE).branches:
+        loops = kernel.get(Loops, branch.function)
+        within = ahead if branch.function.is_kernel else loops.position
+        if branch in within and not barriers.isdisjoint(Divergence(branch, loops, within).apart):
+            return f"warps may part at {branch.terminator.quoted()} and reach a barrier apart"
+    return next((hazard.reason for hazard in kernel.get(Leaving, _WAVE).hazards), None)

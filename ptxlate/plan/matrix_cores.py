@@ -1,0 +1,177 @@
+"""Each family's matrix cores: the instructions that ptxlate uses, and where they keep their elements.
+
+All of them give a 16 by 16 result. The hardware's row and column numbers need not be PTX's, and the
+terms of a sum may come in any order, as long as the operands agree. The layouts here use that freedom
+to stay as close to PTX's fragments as they can.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from ptxlate.isa.forms import Form, Trait
+from ptxlate.isa.matrix import BLOCK, Fragment, Shape, shape_of
+from ptxlate.isa.types import Type
+from ptxlate.targets import Target
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Where the bits of PTX's row (m) and column (n) go in a result, lowest first."""
+
+    lanes: tuple[str, ...]
+    elements: tuple[str, ...]
+    first: tuple[str, ...]  # the lane bits that give the line of the instruction's first operand
+
+    @property
+    def second(self) -> tuple[str, ...]:
+        return self.lanes[:4]
+
+    @property
+    def transposed(self) -> bool:
+        """Whether the first operand is PTX's B, so that the hardware computes D's transpose."""
+        return self.first[0].startswith("n")
+
+
+# A lane bit differs from PTX's only at bits 2 and 3, which DPP can trade for register bits.
+_RDNA3_TILE = Tile(("n1", "n2", "n0", "n3", "m2"), ("m3", "m0", "m1"), ("m2", "m3", "m0", "m1"))
+_RDNA4_TILE = Tile(_RDNA3_TILE.lanes, _RDNA3_TILE.elements, ("m3", "m0", "m1", "m2"))
+# Every PTX register lies within one register of the result, so one ds_bpermute fetches it.
+_CDNA_TILE = Tile(("m0", "m1", "m2", "m3", "n1", "n2"), ("n0", "n3"), ("n0", "n3", "n1", "n2"))
+_CDNA_F64_TILE = Tile(_CDNA_TILE.lanes, _CDNA_TILE.elements, ("n1", "n2", "n0", "n3"))
+
+Recoding = Literal["none", "widen", "fnuz", "truncate", "signed"]
+
+
+@dataclass(frozen=True)
+class Method:
+    """An instruction, and how PTX's elements become ones that it takes."""
+
+    intrinsic: str
+    operand: str  # LLVM's type for each factor
+    sums: str
+    tile: Tile
+    k_lanes: int  # lane bits that tell parts of k apart; with none, lanes 16 to 31 repeat lanes 0 to 15
+    recoding: Recoding = "none"
+
+
+Methods = Mapping[tuple[str, str, bool], Method]  # by the types of A and B, and whether sums are f16
+
+_FP8 = {"e4m3": "fp8", "e5m2": "bf8"}
+SMALL_FLOATS = (*_FP8, "e3m2", "e2m3", "e2m1")
+_BYTES = ("s8", "u8")
+
+
+def _family(
+    tile: Tile, k_lanes: int, rows: Mapping[str, tuple[str, str, str]], **recodings: Recoding
+) -> Methods:
+    """`rows` has the intrinsic and its types for each kind of operand that the family has."""
+
+    def method(kind: str, recoding: Recoding = "none", **names: str) -> Method:
+        intrinsic, operand, sums = rows[kind]
+        place = _CDNA_F64_TILE if kind == "f64" else tile
+        return Method(intrinsic.format(**names), operand, sums, place, k_lanes, recodings.get(kind, recoding))
+
+    found = {(kind, kind, False): method(kind) for kind in ("f16", "bf16", "f64") if kind in rows}
+    if "tf32" in rows:
+        found["tf32", "tf32", False] = method("tf32", "truncate")
+    found |= {(a, b, False): method("bytes") for a in _BYTES for b in _BYTES}
+    found |= {(a, b, False): method("f16", "widen") for a in SMALL_FLOATS for b in SMALL_FLOATS}
+    for a, b in [(a, b) for a in _FP8 for b in _FP8] if "fp8" in rows else ():
+        if recodings.get("fp8") != "fnuz" or "e5m2" not in (a, b):  # FNUZ has no infinities
+            first, second = (b, a) if tile.transposed else (a, b)
+            found[a, b, False] = method("fp8", first=_FP8[first], second=_FP8[second])
+    found |= {(a, b, True): wide for (a, b, _), wide in found.items() if a in ("f16", *SMALL_FLOATS)}
+    if "f16 sums" in rows:
+        found["f16", "f16", True] = method("f16 sums")
+    return found
+
+
+_RDNA3 = {
+    "f16": ("wmma.f32.16x16x16.f16", "<16 x half>", "<8 x float>"),
+    "f16 sums": ("wmma.f16.16x16x16.f16", "<16 x half>", "<16 x half>"),
+    "bf16": ("wmma.f32.16x16x16.bf16", "<16 x i16>", "<8 x float>"),
+    "bytes": ("wmma.i32.16x16x16.iu8", "<4 x i32>", "<8 x i32>"),
+}
+_RDNA4 = {
+    "f16": ("wmma.f32.16x16x16.f16", "<8 x half>", "<8 x float>"),
+    "f16 sums": ("wmma.f16.16x16x16.f16", "<8 x half>", "<8 x half>"),
+    "bf16": ("wmma.f32.16x16x16.bf16", "<8 x i16>", "<8 x float>"),
+    "bytes": ("wmma.i32.16x16x16.iu8", "<2 x i32>", "<8 x i32>"),
+    "fp8": ("wmma.f32.16x16x16.{first}.{second}", "<2 x i32>", "<8 x float>"),
+}
+_CDNA2 = {
+    "f16": ("mfma.f32.16x16x16f16", "<4 x half>", "<4 x float>"),
+    "bf16": ("mfma.f32.16x16x16bf16.1k", "<4 x i16>", "<4 x float>"),
+    "bytes": ("mfma.i32.16x16x16i8", "i32", "<4 x i32>"),
+    "tf32": ("mfma.f32.16x16x4f32", "float", "<4 x float>"),
+    "f64": ("mfma.f64.16x16x4f64", "double", "<4 x double>"),
+}
+_CDNA4 = _CDNA2 | {
+    "bytes": ("mfma.i32.16x16x32.i8", "i64", "<4 x i32>"),
+    "fp8": ("mfma.f32.16x16x32.{first}.{second}", "i64", "<4 x float>"),
+}
+_CDNA3 = _CDNA4 | {"tf32": ("mfma.f32.16x16x8.xf32", "<2 x float>", "<4 x float>")}
+
+METHODS: Mapping[str, Methods] = {
+    "RDNA2": {},
+    "RDNA3": _family(_RDNA3_TILE, 0, _RDNA3),
+    "RDNA4": _family(_RDNA4_TILE, 1, _RDNA4),
+    "CDNA2": _family(_CDNA_TILE, 2, _CDNA2, bytes="signed"),
+    "CDNA3": _family(_CDNA_TILE, 2, _CDNA3, bytes="signed", fp8="fnuz"),
+    "CDNA4": _family(_CDNA_TILE, 2, _CDNA4, bytes="signed"),
+}
+
+
+def method_for(target: Target, form: Form) -> Method | None:
+    """How the target's matrix cores do an instruction, if they can."""
+    if Trait.MATRIX not in form.traits or form.words.get("rnd", "rn") != "rn":
+        return None
+    shape = shape_of(form)
+    half_sums = shape.c.element == shape.d.element == "f16"
+    return METHODS[target.family].get((shape.a.element, shape.b.element, half_sums))
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What results in AMD's layout must agree in, for one to stand in for another."""
+
+    tile: Tile
+    type: str  # the hardware's vector
+    element: str  # PTX's type
+    rows: int
+    wide: bool  # 16 columns, not 8
+
+    def __str__(self) -> str:
+        return f"{self.rows} by {16 if self.wide else 8} of {self.element}"
+
+    @property
+    def register_type(self) -> Type:
+        return Type("sums", "format", 0, self.type)
+
+
+@dataclass(frozen=True)
+class Product:
+    """One 16 by 16 operation of the matrix cores."""
+
+    method: Method
+    shape: Shape
+    wide: bool
+
+    def __str__(self) -> str:
+        return self.method.intrinsic
+
+    def _sums(self, fragment: Fragment) -> Sums:
+        return Sums(
+            self.method.tile, self.method.sums, fragment.element, min(16, BLOCK * fragment.lines), self.wide
+        )
+
+    @property
+    def takes(self) -> Sums:
+        return self._sums(self.shape.c)
+
+    @property
+    def gives(self) -> Sums:
+        return self._sums(self.shape.d)
