@@ -23,7 +23,7 @@ for _option in LLVM_OPTIONS:
 
 def emit_object(ir: str, arch: str) -> bytes:
     with _optimised(ir, arch) as (machine, module):
-        return bytes(machine.emit_object(module))
+        return workarounds.patch(bytes(machine.emit_object(module)))
 
 
 def emit_assembly(ir: str, arch: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import llvmlite.binding as llvm
 
+from ptxlate.codegen.workarounds.stack import SPILL_BYTES, STACK_BYTES
 from ptxlate.targets import Target
 
 # PTX is optimised already: higher levels take longer, and their code executes as many instructions.
@@ -11,9 +12,8 @@ OPTIMISATION_LEVEL = 1
 CODE_GENERATION_LEVEL = 2
 
 LLVM_OPTIONS = (
-    # The scratch memory that a lane gets for recursion, and for alloca.
-    "-amdgpu-assume-external-call-stack-size=16384",
-    "-amdgpu-assume-dynamic-stack-object-size=16384",
+    # The scratch memory that a lane gets for recursion.
+    f"-amdgpu-assume-external-call-stack-size={STACK_BYTES + SPILL_BYTES}",
     # The PTX has its loops unrolled, but for those whose count only we know, such as over WARP_SZ.
     "-unroll-runtime=false",
     "-unroll-allow-partial=false",

@@ -47,8 +47,21 @@ def mix(factor):
     return Statement("b32_0", named("mad.lo.u32"), ("b32_0", factor, 1))
 
 
-def gives(body, data, expected):
-    return lambda arch: run(body, data, arch=arch).tolist() != expected
+def gives(body, data, expected, before=""):
+    def problems(arch):
+        try:
+            return run(body, data, before, arch).tolist() != expected
+        except ptxlate.PtxlateError as error:
+            return error
+
+    return problems
+
+
+def overruns(arch):
+    """The emulator sees an access past the scratch. A GPU would not, so the kernel must trap before."""
+    with pytest.raises(ptxlate.PtxlateError) as raised:
+        run(CALL, [200] * 32, RECURSIVE, arch)
+    return "trap" not in str(raised.value)
 
 
 def checked(body, before=""):
@@ -95,6 +108,29 @@ again: atom.global.or.b32 %r1, [ready], 2; and.b32 %r1, %r1, 1; setp.eq.u32 %p1,
 membar.gl; {} %r2, [table]; mul.lo.u32 %r2, %r2, %r3; st.global.u32 [%at], %r2;
 """
 STORE_WAIT = r"s_waitcnt_vscnt null, 0x0|s_wait_storecnt\w* 0x0|buffer_wbl2.*\s+s_waitcnt vmcnt\(0\)"
+ALLOCA = """
+ld.global.u32 %r1, [%at]; cvt.u64.u32 %d1, %r1; alloca.u64 %d2, %d1; st.local.u32 [%d2], %r1;
+stacksave.u64 %d3; alloca.u64 %d4, %d1; st.local.u32 [%d4], 0; stackrestore.u64 %d3;
+alloca.u64 %d4, %d1; add.u64 %d4, %d4, %d1; st.local.u32 [%d4+-4], 7;
+mad.wide.u32 %d2, %n, 4, %d2; mad.wide.u32 %d4, %n, 4, %d4;
+ld.local.u32 %r2, [%d2]; ld.local.u32 %r3, [%d4+-4]; add.u32 %r2, %r2, %r3;
+st.global.u32 [%at], %r2;
+"""
+# The sum of 1 to n, with a frame of a good 256 bytes for each.
+RECURSIVE = """
+.func (.reg .u32 sum) f(.reg .u32 n) {
+.reg .pred p; .reg .u32 m, at; .local .align 4 .b8 kept[256];
+mov.u32 sum, 0; setp.eq.u32 p, n, 0; @p ret;
+and.b32 m, n, 63; mov.u32 at, kept; mad.lo.u32 at, m, 4, at; st.local.u32 [at], n;
+sub.u32 m, n, 1; call (sum), f, (m);
+shr.u32 m, sum, 20; mad.lo.u32 at, m, 4, at; ld.local.u32 m, [at]; add.u32 sum, sum, m;
+}
+"""
+CALL = "ld.global.u32 %r1, [%at]; call (%r2), f, (%r1); st.global.u32 [%at], %r2;"
+LARGE = """
+.local .align 4 .b8 large[20000]; mov.u32 %r5, large; mad.lo.u32 %r6, %t, 600, %r5; st.local.u32 [%r6], %t;
+mad.lo.u32 %r6, %n, 4, %r6; ld.local.u32 %r7, [%r6]; setp.ne.u32 %p1, %r7, %t; @%p1 ret;
+"""
 ONES, BIG = "red.global.add.f32 [%data], 1.0;", 0x4B80_0000  # 2^24, which adding 1 leaves as it is
 VARIABLES = ".global .u32 ready; .global .u32 table[2];"
 
@@ -199,6 +235,13 @@ FAULTS = {
         ),
     ),
     "float atomics": ("float-atomics", GPUS, gives(ONES, [BIG] * 32, [BIG] * 32)),
+    "alloca of 4 KiB": ("dynamic-alloca", GPUS, gives(ALLOCA, [4096] * 32, [4096 + 7] * 32)),
+    "recursion past the stack": ("stack-overflow", GPUS, overruns),
+    "recursion beside a large array": (
+        "stack-cap",
+        GPUS,
+        gives(LARGE + CALL, [9] * 32, [sum(range(10))] * 32, RECURSIVE),
+    ),
     "code after a trap": ("simulated-trap", ["gfx1100"], checked(TRAP)),
     "load after a poll": (
         "scalar-loads barrier-wait",
@@ -242,3 +285,18 @@ def test_a_fault_is_there_without_its_workaround(fault, arch, monkeypatch):
 
 def test_every_workaround_has_a_fault():
     assert {names.split()[0] for names, *_ in FAULTS.values()} == set(workarounds.NAMES)
+
+
+@pytest.mark.parametrize("arch", [*GPUS, "gfx1030", "gfx90a"])
+def test_the_stack_holds_16_kib_and_then_traps(arch):
+    assert run(CALL, [55] * 32, RECURSIVE, arch).tolist() == [sum(range(56))] * 32
+    assert not overruns(arch)
+    assert run(ALLOCA, range(4, 8192, 256), arch=arch).tolist() == list(range(11, 8192, 256))
+    with pytest.raises(ptxlate.PtxlateError, match="trap"):
+        run(ALLOCA, [4, 8200], arch=arch)
+
+
+def test_a_function_allocates_below_its_caller_and_gives_it_back():
+    before = ".func g() { .reg .u64 d; alloca.u64 d, 8000; st.local.u32 [d], 0; st.local.u32 [d+7996], 0; }"
+    body = ALLOCA.replace("stacksave", "call g; call g; call g; stacksave")
+    assert run(body, [64, 128], before).tolist() == [71, 135]

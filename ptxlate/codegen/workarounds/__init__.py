@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from ptxlate import debug
 from ptxlate.codegen.text import Function, edit_functions
-from ptxlate.codegen.workarounds import arithmetic, floats, flow, memory
+from ptxlate.codegen.workarounds import arithmetic, floats, flow, memory, stack
 from ptxlate.targets import Target
 
 
@@ -25,6 +25,8 @@ class Workaround:
     feature: Callable[[Target], str | None] = lambda _: None  # one that LLVM is told that the GPU lacks
     option: str | None = None  # one that is true by default, to make false
     prepare: Callable[[str], str] | None = None  # an edit before the optimiser
+    edit_module: Callable[[str, Target], str] | None = None  # one after it, before those of single functions
+    patch: Callable[[bytes], bytes] | None = None  # one of the object
 
 
 WORKAROUNDS = (
@@ -123,6 +125,24 @@ WORKAROUNDS = (
         flow.shield_else_blocks,
     ),
     Workaround(
+        "dynamic-alloca",
+        (),
+        "alloca and stacksave count a wave's bytes for a lane's, or the reverse, by the kind of scratch",
+        prepare=stack.allocate_in_arena,
+    ),
+    Workaround(
+        "stack-overflow",
+        (),
+        "Nothing stops recursion at the end of a thread's scratch, where another wave's begins",
+        edit_module=stack.check_depth,
+    ),
+    Workaround(
+        "stack-cap",
+        (),
+        "HIP 6.3 gives a kernel with a dynamic stack at most 16 KiB, even if its own frame is larger",
+        patch=stack.fix_stack_size,
+    ),
+    Workaround(
         "simulated-trap",
         (),
         "After a simulated trap that ends a block, the pseudo-instructions of later blocks stay unexpanded",
@@ -174,6 +194,8 @@ def prepare(module: str) -> str:
 
 def edit(module: str, target: Target) -> str:
     """The text of an optimised module, made safe for the back end."""
+    for workaround in _active():
+        module = workaround.edit_module(module, target) if workaround.edit_module else module
     edits = [workaround.edit for workaround in _active() if workaround.edit]
 
     def apply(function: Function) -> None:
@@ -181,3 +203,9 @@ def edit(module: str, target: Target) -> str:
             each(function, target)
 
     return edit_functions(module, apply)
+
+
+def patch(code: bytes) -> bytes:
+    for workaround in _active():
+        code = workaround.patch(code) if workaround.patch else code
+    return code
