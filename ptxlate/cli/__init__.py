@@ -12,7 +12,19 @@ import click
 
 from ptxlate import PtxlateError, __version__
 
-_COMMANDS = ("compile", "check", "list", "inspect", "extract", "run", "test", "record", "cache", "doctor")
+_COMMANDS = (
+    "exec",
+    "compile",
+    "check",
+    "list",
+    "inspect",
+    "extract",
+    "run",
+    "test",
+    "record",
+    "cache",
+    "doctor",
+)
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 

@@ -72,6 +72,13 @@ class Function:
     def api(self) -> str:
         return next(api for prefix, api in _PREFIXES.items() if self.name.lstrip("_").startswith(prefix))
 
+    @property
+    def hipblas_name(self) -> str | None:
+        """The function of hipBLAS that does this one's work, if one does it alone."""
+        target, _, change = self.expression.partition(":")
+        old, _, new = change.partition("=")
+        return "hip" + self.name[2:].removesuffix("_v2").replace(old, new) if target == "hipblas" else None
+
     def is_in(self, library: Library) -> bool:
         return self.api == library.api and (self.api == "cuda" or self.version in (0, library.release))
 

@@ -10,17 +10,15 @@ import ctypes
 import struct
 import sys
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
 
 from ptxlate.errors import PtxlateError
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, Driver, Region
-from ptxlate.runtime.printf import format_record
+from ptxlate.runtime.printf import RECORD_HEADER, format_record, split_records
 
 CAPACITY = 8 << 20
 
 _DESCRIPTOR = struct.Struct("<QQQ")  # a module's variable: address of the records, capacity, counter
-_HEADER = struct.Struct("<II")  # of a record: its size, this header included, and its kind
 _OVERFLOW_FLAG = 8  # bytes before the first record; set by a thread that found no room
 _PRINTF, _ASSERTION = 1, 2  # a record whose kind is still 0 was cut short by a trap
 _SHOWN_ASSERTIONS = 4
@@ -59,7 +57,7 @@ class Output:
             data = ctypes.string_at(self._records, CAPACITY)
             with suppress(PtxlateError):
                 self._reset()
-        records = list(_records(data))
+        records = list(split_records(data[_OVERFLOW_FLAG:]))
         sys.stdout.write("".join(format_record(body) for kind, body in records if kind == _PRINTF))
         sys.stdout.flush()
         if any(data[:_OVERFLOW_FLAG]):
@@ -78,19 +76,11 @@ class Output:
                 self._driver.free(self._counter)
 
     def _pending(self) -> bool:
-        return bool(self._records) and any(ctypes.string_at(self._records, _OVERFLOW_FLAG + _HEADER.size))
+        return bool(self._records) and any(
+            ctypes.string_at(self._records, _OVERFLOW_FLAG + RECORD_HEADER.size)
+        )
 
     def _reset(self) -> None:
         ctypes.memset(self._records, 0, CAPACITY)
         self._driver.memset(Region(self._counter, 8), 0, DEFAULT_STREAM)
         self._driver.synchronize_stream(DEFAULT_STREAM)
-
-
-def _records(data: bytes) -> Iterator[tuple[int, bytes]]:
-    at = _OVERFLOW_FLAG
-    while at + _HEADER.size <= len(data):
-        size, kind = _HEADER.unpack_from(data, at)
-        if size < _HEADER.size:
-            return
-        yield kind, data[at + _HEADER.size : at + size]
-        at += size

@@ -10,6 +10,9 @@ import io
 import math
 import re
 import struct
+from collections.abc import Iterator
+
+RECORD_HEADER = struct.Struct("<II")  # its size, this header included, and its kind
 
 _LONG = "lLjzt"
 _FLOATS = "aAeEfFgG"
@@ -20,11 +23,15 @@ _INTEGER_BITS = {"hh": 8, "h": 16, "": 32}
 
 
 def format_record(record: bytes) -> str:
+    return printed_bytes(record).decode(errors="replace")
+
+
+def printed_bytes(record: bytes) -> bytes:
     stream = io.BytesIO(record)
     text = bytearray()
     while (byte := stream.read(1)) not in (b"", b"\0"):
         text += _conversion(stream).encode("latin-1") if byte == b"%" else byte
-    return text.decode(errors="replace")
+    return bytes(text)
 
 
 def _conversion(stream: io.BytesIO) -> str:
@@ -117,3 +124,14 @@ def _hexadecimal(value: float, precision: int | None, keep_point: bool) -> str:
         whole, fraction = rounded[0], rounded[1:]
     fraction = fraction.ljust(precision or 0, "0")
     return f"{whole}{'.' if fraction or keep_point else ''}{fraction}p{exponent}"
+
+
+def split_records(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """The kind and the body of each record."""
+    at = 0
+    while at + RECORD_HEADER.size <= len(data):
+        size, kind = RECORD_HEADER.unpack_from(data, at)
+        if size < RECORD_HEADER.size:
+            return
+        yield kind, data[at + RECORD_HEADER.size : at + size]
+        at += size

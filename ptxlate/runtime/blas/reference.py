@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxlate.runtime.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk, Trsm
+from ptxlate.runtime.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk
 
 Array = NDArray[Any]
 _POINTER_SIZE = 8
@@ -26,7 +26,8 @@ class NumpyBlas:
             elif isinstance(call, Syrk):
                 _syrk(call, self._array(call.a, call.a.address), self._array(call.c, call.c.address))
             else:
-                _trsm(call, self._array(call.a, call.a.address), self._array(call.b, call.b.address))
+                a, b = self._array(call.a, call.a.address), self._array(call.b, call.b.address)
+                solve(a, b, call.alpha, call.side, call.uplo, call.trans, call.diag)
 
     def close(self) -> None:
         pass
@@ -45,7 +46,7 @@ class NumpyBlas:
         return np.ndarray(shape, storage, self._view(address, matrix.nbytes), strides=strides)
 
 
-def _widened(stored: Array) -> Array:
+def widened(stored: Array) -> Array:
     """The values of a matrix, in a type in which NumPy multiplies them quickly and without loss."""
     if stored.dtype == np.uint16:
         return (stored.astype(np.uint32) << 16).view(np.float32)
@@ -54,7 +55,7 @@ def _widened(stored: Array) -> Array:
     )
 
 
-def _narrowed(values: Array, storage: np.dtype[Any]) -> Array:
+def narrowed(values: Array, storage: np.dtype[Any]) -> Array:
     if storage != np.uint16:
         return values.astype(storage)
     bits = values.astype(np.float32).view(np.uint32)
@@ -62,39 +63,40 @@ def _narrowed(values: Array, storage: np.dtype[Any]) -> Array:
     return np.where(np.isnan(values), 0x7FFF, nearest_even).astype(storage)
 
 
-def _operated(matrix: Array, operation: str) -> Array:
+def operated(matrix: Array, operation: str) -> Array:
     return matrix if operation == "N" else matrix.T if operation == "T" else matrix.conj().T
 
 
-def _updated(alpha: Any, a: Array, b: Array, beta: Any, c: Array) -> Array:
+def updated(alpha: Any, a: Array, b: Array, beta: Any, c: Array) -> Array:
     """alpha A B + beta C, as C stores it. A factor of zero drops its term, NaNs and all."""
     integral = c.dtype.kind == "i"
     total = np.zeros(c.shape, np.int64 if integral else a.dtype)
     if alpha != 0 and a.size:
         total += alpha * (a @ b).astype(total.dtype)
     if beta != 0:
-        total += beta * _widened(c).astype(total.dtype)
-    return _narrowed(total, c.dtype)
+        total += beta * widened(c).astype(total.dtype)
+    return narrowed(total, c.dtype)
 
 
 def _gemm(call: Gemm, a: Array, b: Array, c: Array) -> None:
-    a, b = _operated(_widened(a), call.transa), _operated(_widened(b), call.transb)
-    c[:] = _updated(call.alpha, a, b, call.beta, c)
+    a, b = operated(widened(a), call.transa), operated(widened(b), call.transb)
+    c[:] = updated(call.alpha, a, b, call.beta, c)
 
 
 def _syrk(call: Syrk, a: Array, c: Array) -> None:
-    a = _operated(a, call.trans)
+    a = operated(a, call.trans)
     lower = np.tri(len(c), dtype=bool)
-    np.copyto(c, _updated(call.alpha, a, a.T, call.beta, c), where=lower if call.uplo == "L" else lower.T)
+    np.copyto(c, updated(call.alpha, a, a.T, call.beta, c), where=lower if call.uplo == "L" else lower.T)
 
 
-def _trsm(call: Trsm, a: Array, b: Array) -> None:
-    """Substitution, on views that turn every form into a lower triangle on the left."""
-    transposed = (call.trans != "N") != (call.side == "R")
-    a, b = a.T if transposed else a, b.T if call.side == "R" else b
-    if (call.uplo == "U") != transposed:
+def solve(a: Array, b: Array, alpha: Any, side: str, uplo: str, trans: str, diag: str) -> None:
+    """Overwrites B by substitution, on views that turn every form into a lower triangle on the left."""
+    transposed = (trans != "N") != (side == "R")
+    a = a.conj() if trans == "C" else a
+    a, b = a.T if transposed else a, b.T if side == "R" else b
+    if (uplo == "U") != transposed:
         a, b = a[::-1, ::-1], b[::-1]
     for row in range(len(b)):
-        b[row] = call.alpha * b[row] - a[row, :row] @ b[:row]
-        if call.diag == "N":
+        b[row] = alpha * b[row] - a[row, :row] @ b[:row]
+        if diag == "N":
             b[row] /= a[row, row]

@@ -1,0 +1,101 @@
+// Streams. CUDA's legacy stream is HIP's null stream, which keeps order with the others in the same way.
+#include "../core/core.h"
+
+// A thread's own default stream in one start of a context, which destroys the stream when it stops.
+typedef struct Own {
+    Context *context;
+    uint64_t started;
+    Stream *stream;
+    struct Own *next;
+} Own;
+
+static pthread_key_t own_streams;
+
+static void destroy_own(void *first) {
+    for (Own *own = first, *next; own; own = next) {
+        if (own->context->id == own->started) stream_destroy(own->stream);
+        next = own->next;
+        free(own);
+    }
+}
+
+__attribute__((constructor)) static void make_key(void) { pthread_key_create(&own_streams, destroy_own); }
+
+static Status find_own(Stream **stream) {
+    Own *first = pthread_getspecific(own_streams);
+    for (Own *own = first; own; own = own->next)
+        if (own->started == current()->id) return PUT(Stream *, stream, own->stream);
+    TRY(stream_create(stream, 0, 0));
+    pthread_setspecific(own_streams, NEW(Own, current(), current()->id, *stream, first));
+    return OK;
+}
+
+// Null is the legacy stream: the per-thread forms of the functions have replaced it by now.
+Status find_stream(Stream **stream, void *handle) {
+    if (!handle || handle == LEGACY_STREAM) return PUT(Stream *, stream, &current()->legacy);
+    return handle == THREAD_STREAM ? find_own(stream) : handle_require(stream, handle, STREAM, INVALID_HANDLE);
+}
+
+// CUDA's least priority is zero, which is HIP's ordinary one.
+Status priority_range(int *least, int *greatest) {
+    int range[2];
+    TRY(hip.DeviceGetStreamPriorityRange(range, range + 1));
+    return PUT_IF(int, least, 0) ?: PUT_IF(int, greatest, range[1]);
+}
+
+Status stream_create(Stream **result, unsigned flags, int priority) {
+    int greatest = 0;
+    void *queue;
+    REQUIRE(flags <= NON_BLOCKING, INVALID_VALUE);
+    if (priority < 0) TRY(priority_range(NULL, &greatest));
+    priority = MOST(LEAST(priority, 0), greatest);
+    TRY(hip.StreamCreateWithPriority(&queue, flags, priority));
+    return PUT(Stream *, result, handle_add(STREAM, NEW(Stream, current(), queue, flags, priority, .id = new_id())));
+}
+
+Status stream_destroy(void *handle) {
+    Stream *stream;
+    TRY(handle_require(&stream, handle, STREAM, INVALID_HANDLE));
+    capture_abandon(stream);
+    handle_set(stream, STREAM, NULL);
+    if (stream->blas) hip.blasDestroy(stream->blas);
+    Status status = hip.StreamDestroy(stream->queue);
+    free(stream);
+    return status;
+}
+
+void stream_drop(void *stream, void *context) {
+    if (((Stream *)stream)->context == context) stream_destroy(stream);
+}
+
+// `ask` waits for the stream, or says whether it is idle.
+Status stream_wait(Stream *stream, Status ask(void *)) {
+    TRY(capture_forbid(stream) ?: device_use(stream->context->device));
+    return context_settle(stream->context, ask(stream->queue));
+}
+
+enum { WINDOW_HINT = 1, PRIORITY_HINT = 8 };
+
+static Status find_hint(void **place, size_t *size, Hints *hints, int attribute) {
+    // How to wait, where to put clusters, the priority, memory domains, and the split of the L1 cache.
+    static const unsigned numbers = 1 << 3 | 1 << 5 | 1 << PRIORITY_HINT | 1 << 9 | 1 << 10 | 1 << 14 | 1 << 16;
+    REQUIRE(attribute == WINDOW_HINT || ((unsigned)attribute < 32 && numbers >> attribute & 1), INVALID_VALUE);
+    *place = attribute == WINDOW_HINT ? (void *)hints->window : &hints->numbers[attribute];
+    return PUT(size_t, size, attribute == WINDOW_HINT ? sizeof hints->window : sizeof(int));
+}
+
+Status hint_set(Hints *hints, int attribute, const void *value) {
+    void *place;
+    size_t size;
+    return find_hint(&place, &size, hints, attribute) ?: (memcpy(place, value, size), OK);
+}
+
+Status hint_get(Hints *hints, int attribute, void *value) {
+    void *place;
+    size_t size;
+    return find_hint(&place, &size, hints, attribute) ?: (memcpy(value, place, size), OK);
+}
+
+Status stream_attribute(Stream *stream, int attribute, void *value) {
+    return attribute == PRIORITY_HINT ? PUT(int, value, stream->priority) : hint_get(&stream->hints, attribute, value);
+}

@@ -1,0 +1,58 @@
+"""The helper's replies, laid out as the C structures that read them."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+
+from ptxlate.interface import KernelInfo, Variable
+
+_WANTED = struct.Struct("<8Q")  # of c/kernels/variables.c
+_POINTER = struct.Struct("<QQq")
+_RECIPE = struct.Struct("<10I")  # of c/core/core.h
+_PARAMETER = struct.Struct("<II")
+_CODE_ALIGNMENT = 16
+
+
+class Role(IntEnum):
+    PLAIN = 0
+    MANAGED = 1
+    OUTPUT = 2
+    TRAP_WORD = 3
+
+
+def wants(variables: Sequence[Variable], role: Callable[[str], Role]) -> bytes:
+    """The variables that the library must place, with their first contents."""
+    numbers = {variable.symbol: number for number, variable in enumerate(variables)}
+    table, rest = bytearray(struct.pack("<Q", len(variables))), bytearray()
+
+    def add(data: bytes) -> int:
+        rest.extend(bytes(-len(rest) % 8))
+        rest.extend(data)
+        return 8 + _WANTED.size * len(variables) + len(rest) - len(data)
+
+    for one in variables:
+        data = one.data.ljust(max((offset + 8 for offset, _, _ in one.pointers), default=0), b"\0")
+        pointers = b"".join(_POINTER.pack(at, numbers[target], addend) for at, target, addend in one.pointers)
+        places = add(one.symbol.encode() + b"\0"), add(data), len(data), add(pointers), len(one.pointers)
+        table += _WANTED.pack(role(one.symbol), one.size, one.align, *places)
+    return bytes(table + rest)
+
+
+def recipe(info: KernelInfo, ptx_target: int, code: bytes) -> bytes:
+    """How to launch a kernel, and then its code object."""
+    parameters = b"".join(_PARAMETER.pack(one.offset, one.size) for one in info.parameters)
+    start = _RECIPE.size + len(parameters)
+    start += -start % _CODE_ALIGNMENT
+    head = _RECIPE.pack(
+        start,
+        info.max_threads,
+        *(info.required_block or (0, 0, 0)),
+        info.shared_bytes,
+        info.warps == "spread",
+        ptx_target,
+        max((one.offset + one.size for one in info.parameters), default=0),
+        len(info.parameters),
+    )
+    return (head + parameters).ljust(start, b"\0") + code
