@@ -6,6 +6,7 @@ python -m ptxlate.dropin.build FOLDER [COMPILER ARGUMENTS...]
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import platform
 import shutil
 import subprocess
@@ -91,19 +92,21 @@ def libraries() -> Path:
     """The folder of the built libraries."""
     if not is_supported():
         raise PtxlateError("exec needs Linux on x86-64")
-    if (PACKAGE.parents[1] / "pyproject.toml").exists() and _is_stale():
+    if (PACKAGE.parents[1] / "pyproject.toml").exists():
         BUILT.mkdir(exist_ok=True)
-        with (BUILT / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if _is_stale():
+        with (BUILT / "sources").open("a+") as stamp:
+            fcntl.flock(stamp, fcntl.LOCK_EX)
+            if (BUILT / "sources").read_text() != (digest := _digest()):
+                stamp.truncate(0)
                 build(BUILT)
+                stamp.write(digest)
     return BUILT
 
 
-def _is_stale() -> bool:
+def _digest() -> str:
     inputs = ("c/*/*", "functions/*", "errors.txt", "table.py", "generate.py", "build.py")
-    changed = max(path.stat().st_mtime for pattern in inputs for path in PACKAGE.glob(pattern))
-    return not (BUILT / CORE).exists() or (BUILT / CORE).stat().st_mtime < changed
+    paths = sorted(path for pattern in inputs for path in PACKAGE.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 if __name__ == "__main__":
