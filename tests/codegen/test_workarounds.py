@@ -87,6 +87,7 @@ def lacks(body, pattern):
 
 FLOAT, SUM = do("mul.rn.f32", G, G), do("add.rn.f32", F, G)
 H, J, K = (do("mov.b16 $0, $1", Input("b16", column, False), result="f16") for column in range(3))
+NEGATIVE = do("or.b64", WIDE, 0xFFFF_FFFF_FFFF_0000)
 SQUARE = product(0, X, do("shr.u32", X, 8))
 SHIFTED_Y = do("shr.u32", Y, 16)
 HALF_PRODUCTS = """
@@ -195,6 +196,16 @@ FAULTS = {
         "half-overflow",
         GPUS,
         chain(do("cvt.f32.f16", do("cvt.rn.f16.f64", do("cvt.rn.f64.u32", do("and.b32", X, 0x17F00))))),
+    ),
+    "product to f16 through f64": (
+        "mixed-product",
+        GPUS,
+        chain(do("cvt.rn.f16.f64", do("cvt.f64.f32", do("mul.rn.f32", F, 0xC7F0BA35)))),
+    ),
+    "upper half of ones": (
+        "or-with-ones",
+        GPUS,
+        chain(do("sub.u64", NEGATIVE, do("or.b64", Input("b64", 1, False), NEGATIVE))),
     ),
     "least of three": ("signalling-nans", ["gfx1100"], chain(do("min.f16", do("min.f16", H, J), K))),
     "greatest halves of a float": (

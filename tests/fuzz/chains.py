@@ -19,6 +19,7 @@ _STORED = [type for type in DTYPES if type != "pred"]
 _THEMES = [
     "sum sum product and or xor shift field extreme resize",
     "wide wide sum sum product resize shift divide",
+    "or or and xor sum unary resize pack select compare",
     "or or and shift shift bytes field resize pack",
     "sum product wide carry divide resize compare select unary count and shift extreme field logic",
     "float_sum float_product float_sign float_extreme float_resize float_round compare select packed bits",

@@ -63,6 +63,12 @@ WORKAROUNDS = (
         arithmetic.hide_sign_bytes,
     ),
     Workaround(
+        "or-with-ones",
+        (),
+        "x | -1 is folded to x, where the -1 is half of a wider value",
+        arithmetic.hide_halves_of_ones,
+    ),
+    Workaround(
         "sdwa-peephole",
         (198491, 218512),
         "A 16-bit shift becomes a selection that extends to 32 bits, and two selections are combined wrongly",
@@ -87,6 +93,12 @@ WORKAROUNDS = (
         "An integer of at most 11 significant bits is taken to be exact in f16, even if it is too large",
         floats.remove_fences,
         prepare=floats.fence_conversions,
+    ),
+    Workaround(
+        "mixed-product",
+        (),
+        "A product and its conversion to f16 become v_fma_mixlo_f16, which rounds once and loses -0",
+        floats.round_products_twice,
     ),
     Workaround(
         "signalling-nans",

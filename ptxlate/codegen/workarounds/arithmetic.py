@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from functools import cache
 
 from ptxlate.codegen.text import FLAGS, NAME, OPERANDS, TYPE, VALUE, Function, line, replaced, width
 from ptxlate.targets import Target
@@ -97,6 +98,28 @@ def hide_sign_bytes(function: Function, target: Target) -> None:
         return replaced(match, **hidden)
 
     function.rewrite(_JOINS_BYTES, hide)
+
+
+_WIDE_OR = line(rf"{NAME} = or {FLAGS}(?P<type>i64|i128|<\d+ x i32>) (?P<x>{NAME}), (?P<y>{NAME})")
+_ONES = re.compile(r"(?!and |getelementptr ).*[ <]-\d|.*[ <]4294967295\b")
+_ONES_DEPTH = 4
+
+
+def hide_halves_of_ones(function: Function, target: Target) -> None:
+    """A wide `or` is cut in two late, when only a constant with many ones can have made a half all ones."""
+
+    @cache
+    def near_ones(value: str, depth: int) -> bool:
+        text = function.definitions.get(value, "load")
+        if not depth or text.startswith(("load", "ptrtoint", "zext", "mul")):
+            return False
+        return bool(_ONES.match(text)) or any(near_ones(x, depth - 1) for x in re.findall(NAME, text))
+
+    def hide(match: re.Match[str]) -> str:
+        sides = (side for side in "xy" if near_ones(match[side], _ONES_DEPTH))
+        return replaced(match, **{side: function.hide(match["type"], match[side]) for side in sides})
+
+    function.rewrite(_WIDE_OR, hide)
 
 
 _WIDE_EQUALITY = line(rf"{NAME} = icmp {FLAGS}(?:eq|ne) (?P<type>i128) {NAME}, (?P<y>-?\d{{19,}})")

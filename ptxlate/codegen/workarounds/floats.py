@@ -70,6 +70,20 @@ def remove_fences(function: Function, target: Target) -> None:
         function.rewrite(_FENCED, lambda m: replaced(m, call=f"bitcast {m['type']} {m['x']} to {m['type']}"))
 
 
+_TO_HALF = line(rf"{NAME} = fptrunc {FLAGS}(?P<type>float|<2 x float>) (?P<x>{NAME}) to (?:half|<2 x half>)")
+_MAY_BE_PRODUCT = re.compile(r"f(?:mul|add|sub|neg) |.*@llvm\.(?:fma|fabs)\.")
+
+
+def round_products_twice(function: Function, target: Target) -> None:
+    def hide(match: re.Match[str]) -> str:
+        if not _MAY_BE_PRODUCT.match(function.definitions.get(match["x"], "")):
+            return match[0]
+        return replaced(match, x=function.emit(function.copy_of(match["type"], match["x"])))
+
+    if "fptrunc" in function.body:
+        function.rewrite(_TO_HALF, hide)
+
+
 _ATOMIC_SUM = line(
     rf"{NAME} = atomicrmw fadd (?P<type>ptr(?: addrspace\(\d\))?) (?P<address>.*), (?:float|double) "
 )
