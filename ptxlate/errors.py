@@ -41,10 +41,14 @@ class SourceError(PtxlateError):
 
 
 class KernelFault(PtxlateError):
-    """A kernel that the emulator stopped. `address` is its instruction's, from the code object's start."""
+    """A kernel that the emulator stopped. `address` is its instruction's, from the code object's start.
 
-    def __init__(self, message: str, kernel: str, address: int) -> None:
-        super().__init__(message, kernel, address)
+    `kind` is "address", "alignment", "trap" or "other".
+    """
+
+    def __init__(self, message: str, kernel: str, address: int, kind: str = "other") -> None:
+        super().__init__(message, kernel, address, kind)
+        self.kind = kind
         self.kernel = kernel
         self.address = address
 

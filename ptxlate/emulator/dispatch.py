@@ -156,6 +156,7 @@ class Dispatch:
             f"  at {step.address:#x}: {step.text}",
             self.kernel.name,
             step.address,
+            fault.kind,
         )
 
 

@@ -37,12 +37,14 @@ _MOST_SCRATCH = 1 << 18  # for a lane
 class Machine:
     """With a `seed`, or with one in PTXLATE_EMULATOR_STRICT, it is as unkind as hardware may be.
 
-    Three attributes may be changed between launches.
+    Four attributes may be changed between launches.
 
     `time_limit`: the seconds of CPU time in which some wave must end, or the kernel has run away.
     `stack_bytes`: the least scratch for a thread of a kernel with a dynamic stack, as HIP's limit gives.
     `waves_together`: if false, each wave runs alone as far as it can. That is slow, and exposes code
     that relies on waves keeping step without a barrier.
+    `outside_writers`: whether the host may write memory while a kernel runs. A loop that changes nothing
+    is then a deadlock only after `time_limit` seconds.
     """
 
     def __init__(self, target: Target, seed: int | None = None) -> None:
@@ -57,6 +59,7 @@ class Machine:
         self.time_limit = _time_limit()
         self.stack_bytes = _HIP_STACK_BYTES
         self.waves_together = True
+        self.outside_writers = False
         self._gpu = GPUS[target.name]
         self._programs: dict[tuple[Image, str], Program] = {}
         self._clock = 1 << 16
@@ -104,7 +107,7 @@ class Machine:
             buffer = self._map(mapped, dispatch.arguments(bytes(arguments)), "the kernel's arguments")
             packet = self._map(mapped, dispatch.packet(buffer), "the dispatch packet")
             values = {"arguments": buffer, "packet": packet, "dispatch_id": self._dispatches}
-            counts = scheduler.run(dispatch.batches(launch, values), cooperative)
+            counts = scheduler.run(dispatch.batches(launch, values), cooperative, self.outside_writers)
         self._clock = launch.clock
         return counts
 

@@ -169,7 +169,8 @@ class Memory:
             where = f"in {region.name}, which is read-only"
         else:
             return region
-        raise Fault(f"{'write' if writes else 'read'} of {size} bytes at {address:#x}, {where}", int(lane))
+        access = f"{'write' if writes else 'read'} of {size} bytes at {address:#x}"
+        raise Fault(f"{access}, {where}", int(lane), "address")
 
     def _before(self, address: int) -> Region | None:
         position = bisect_right(self._starts, address)

@@ -25,6 +25,7 @@ TIME_LIMIT_VARIABLE = "PTXLATE_EMULATOR_TIME_LIMIT"
 _LAPS_BETWEEN_CHECKS = 8
 _LAPS_BETWEEN_RESTS = 128
 _RESIDENT_BATCHES = 16  # about as many threads as a large GPU holds at once
+_SECONDS_BETWEEN_POLLS = 0.001
 _CLASSES_OF_BLOCKS = 4
 _CHANCE_OF_NEW_PRIORITY = 1 / 8
 
@@ -45,10 +46,13 @@ class Scheduler:
         self._waiting: list[Waves] = []  # at a barrier
         self._executed: Counter[Run] = Counter()
         self._counts = Counts()
-        self._deadline = 0.0
+        self._deadline = self._wall_deadline = 0.0
 
-    def run(self, batches: Iterator[Waves], all_resident: bool) -> Counts:
-        """Runs each batch of work-groups, given as one group of waves, to its end."""
+    def run(self, batches: Iterator[Waves], all_resident: bool, outside_writers: bool) -> Counts:
+        """Runs each batch of work-groups, given as one group of waves, to its end.
+
+        With `outside_writers`, loops that are stuck are tried again until the time limit.
+        """
         for waves in batches if all_resident else ():
             self._start(waves)
         while True:
@@ -57,7 +61,9 @@ class Scheduler:
             stuck = all(epoch == self._launch.epoch for _, epoch in self._resting)
             admitted = (stuck or self._launch.has_slept) and self._admit(batches)
             if stuck and not admitted:
-                break
+                if not (outside_writers and self._resting and time.monotonic() < self._wall_deadline):
+                    break
+                time.sleep(_SECONDS_BETWEEN_POLLS)
             resting, self._resting = self._resting, []
             for waves, _ in resting:
                 self._make_ready(waves)
@@ -180,6 +186,7 @@ class Scheduler:
 
     def _extend_deadline(self) -> None:
         self._deadline = time.thread_time() + self._time_limit
+        self._wall_deadline = time.monotonic() + self._time_limit
 
     def _stop(self, waves: Waves, cause: str) -> PtxlateError:
         return self._describe(waves, Fault(cause), self._program.run_at(waves.pc).steps[0])

@@ -46,11 +46,11 @@ PUBLISH = """
     @%c ret;
     {}
 """
+# It polls once: a loop that spins is rebuilt by the compiler, and then no longer shows the fault.
 POLL = """
     ld.global.u32 %y, [data+4];
-again:
     atom.global.or.b32 %x, [ready], 2;  and.b32 %x, %x, 1;  setp.eq.u32 %c, %x, 0;
-    @%c bra again;
+    @%c ret;
     membar.gl;
     {};  mul.lo.u32 %x, %x, %y;  st.global.u32 [%p], %x;
 """
@@ -115,7 +115,9 @@ def test_a_fault_is_found_without_its_workaround(fault, arch, monkeypatch):
     assert {finding.rule for finding in verify(code(body, arch))} == {rule}
 
 
-@pytest.mark.parametrize("load", ["ld.param.u32 %x, [count]", "ld.global.nc.u32 %x, [%q]"])
+@pytest.mark.parametrize(
+    "load", ["ld.param.u32 %x, [count]", "ld.const.u32 %x, [table]", "ld.global.nc.u32 %x, [%q]"]
+)
 @pytest.mark.parametrize("arch", ALL)
 def test_constant_memory_may_be_read_after_an_acquire(arch, load):
     assert verify(code(POLL.format(load), arch)) == []

@@ -37,7 +37,7 @@ def _check(offsets: Array, lanes: Array | None, size: int, writes: bool, limit: 
         wrong = offsets.astype(np.int64) + size > limit
         offset = int(offsets.view(np.int32)[wrong.argmax()])
         access = f"{'write' if writes else 'read'} of {size} bytes at offset {offset}"
-        raise Fault(f"{access}, outside the {limit} bytes of {space}", blame(lanes, wrong))
+        raise Fault(f"{access}, outside the {limit} bytes of {space}", blame(lanes, wrong), "address")
 
 
 def _in_lds(w: Waves, offsets: Array, lanes: Array | None, size: int, writes: bool) -> Part:

@@ -102,7 +102,8 @@ def _bind(operands: Operands, kind: str, type: str, update: Update) -> Action:
             in_lds = w.batch.lds_bytes > 0 and store is w.batch.lds
             misaligned = (offsets + store.address) % size != 0
             if misaligned.any():
-                raise Fault(f"an atomic on {size} bytes is not aligned to them", blame(lanes, misaligned))
+                cause = f"an atomic on {size} bytes is not aligned to them"
+                raise Fault(cause, blame(lanes, misaligned), "alignment")
             flushes = type == "f32" and (w.modes[0].flush_inputs or (always_flushes and not in_lds))
             memory = store.window(size).view(dtype)
             before = memory[offsets]

@@ -124,7 +124,7 @@ def _stop(operands: Operands) -> Action:
     cause = "trap" if operands.instruction.mnemonic == "s_trap" else "the wave halted"
 
     def stop(w: Waves) -> None:
-        raise Fault(cause)
+        raise Fault(cause, kind="trap")
 
     return stop
 
