@@ -4,6 +4,7 @@ The verifier's tests have more of the faults that only hardware would show.
 """
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -311,3 +312,8 @@ def test_a_function_allocates_below_its_caller_and_gives_it_back():
     before = ".func g() { .reg .u64 d; alloca.u64 d, 8000; st.local.u32 [d], 0; st.local.u32 [d+7996], 0; }"
     body = ALLOCA.replace("stacksave", "call g; call g; call g; stacksave")
     assert run(body, [64, 128], before).tolist() == [71, 135]
+
+
+def test_the_manual_lists_every_workaround():
+    table = (Path(__file__).parents[2] / "docs" / "llvm.md").read_text().partition("PTXLATE_DEBUG")[0]
+    assert set(re.findall(r"`([\w-]+)`", table)) == set(workarounds.NAMES)

@@ -10,6 +10,7 @@ from random import Random
 
 import numpy as np
 
+from ptxlate.compiler.nvcc import _find_nvcc
 from tests.fuzz import values
 from tests.fuzz.batch import Batch, Build
 
@@ -219,7 +220,7 @@ def prepare(programs):
         _run("g++", "-xc++", "-std=c++17", "-w", "-ffp-contract=off", "-shared", "-fPIC", file, "-o", library)
         host = ctypes.CDLL(library)
         nvcc = (
-            "nvcc",
+            _find_nvcc(file),
             "-ptx",
             "-arch=compute_80",
             "-std=c++17",

@@ -64,7 +64,7 @@ WORKAROUNDS = (
     ),
     Workaround(
         "or-with-ones",
-        (),
+        (189655,),
         "x | -1 is folded to x, where the -1 is half of a wider value",
         arithmetic.hide_halves_of_ones,
     ),
@@ -138,7 +138,7 @@ WORKAROUNDS = (
     ),
     Workaround(
         "dynamic-alloca",
-        (),
+        (201142,),
         "alloca and stacksave count a wave's bytes for a lane's, or the reverse, by the kind of scratch",
         prepare=stack.allocate_in_arena,
     ),

@@ -52,12 +52,14 @@ def hide_saturated_integers(function: Function, target: Target) -> None:
         function.rewrite(_TO_INTEGER, hide)
 
 
-_FROM_INTEGER = line(rf"(?P<name>{NAME}) = (?P<cast>[su]itofp i(?:32|64) {NAME} to (?P<type>half|double))$")
+_FROM_INTEGER = line(
+    rf"(?P<name>{NAME}) = (?P<cast>[su]itofp i(?:32|64) {NAME} to (?P<type>half|float|double))$"
+)
 _FENCED = line(rf"{NAME} = (?P<call>.*@llvm\.arithmetic\.fence\.\w+\((?P<type>{TYPE}) (?P<x>[^()]*)\).*)")
 
 
 def fence_conversions(module: str) -> str:
-    """Before the optimiser, which also joins a conversion to f64 with one from there to f16."""
+    """Before the optimiser, which also joins a conversion to a wider float with one from there to f16."""
     if " to half" not in module:
         return module
     fence = r"call \g<type> @llvm.arithmetic.fence(\g<type> \g<name>-raw)"
