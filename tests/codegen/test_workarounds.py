@@ -6,6 +6,7 @@ The verifier's tests have more of the faults that only hardware would show.
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ptxlate
@@ -58,6 +59,16 @@ def gives(body, data, expected, before=""):
     return problems
 
 
+def gives_in_block(body):
+    def problems(arch):
+        with ptxlate.open_device(f"emu:{arch}") as device:
+            data = device.to_device(np.uint32([0, 1] * 64))
+            device.load(module(body, settings=".reqntid 128"))["k"].launch(1, 128, data, 0)
+            return data.to_numpy().tolist() != [0, 1] * 32 + [0, 7] * 32
+
+    return problems
+
+
 def overruns(arch):
     """The emulator sees an access past the scratch. A GPU would not, so the kernel must trap before."""
     with pytest.raises(ptxlate.PtxlateError) as raised:
@@ -106,8 +117,8 @@ st.global.u32 [%at], %n; add.u64 %at, %at, 256; sub.u32 %n, %n, 1; setp.ne.u32 %
 TRAP = "setp.ne.u32 %p1, %n, 3; @%p1 bra on; trap; on: add.u64 %d1, %data, 77; st.global.u64 [%data], %d1;"
 POLL = """
 ld.global.u32 %r3, [table+4];
-again: atom.global.or.b32 %r1, [ready], 2; and.b32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 0; @%p1 bra again;
-membar.gl; {} %r2, [table]; mul.lo.u32 %r2, %r2, %r3; st.global.u32 [%at], %r2;
+atom.global.or.b32 %r1, [ready], 2; and.b32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 0;
+@%p1 ret; membar.gl; {} %r2, [table]; mul.lo.u32 %r2, %r2, %r3; st.global.u32 [%at], %r2;
 """
 STORE_WAIT = r"s_waitcnt_vscnt null, 0x0|s_wait_storecnt\w* 0x0|buffer_wbl2.*\s+s_waitcnt vmcnt\(0\)"
 ALLOCA = """
@@ -133,6 +144,14 @@ LARGE = """
 .local .align 4 .b8 large[20000]; mov.u32 %r5, large; mad.lo.u32 %r6, %t, 600, %r5; st.local.u32 [%r6], %t;
 mad.lo.u32 %r6, %n, 4, %r6; ld.local.u32 %r7, [%r6]; setp.ne.u32 %p1, %r7, %t; @%p1 ret;
 """
+QUOTIENT = """
+ld.global.v2.s32 {%r1, %r2}, [%data]; cvt.s64.s32 %d1, %r1; cvt.s64.s32 %d2, %r2; div.s64 %d3, %d1, %d2;
+mov.b64 {%r1, %r2}, %d3; st.global.u32 [%at], %r2;
+"""
+MASKED = """
+ld.global.u32 %r1, [%at]; shl.b32 %r1, %r1, 6; and.b32 %r1, %r1, %t; setp.eq.u32 %p1, %r1, 0; @%p1 ret;
+st.global.u32 [%at], 7;
+"""
 ONES, BIG = "red.global.add.f32 [%data], 1.0;", 0x4B80_0000  # 2^24, which adding 1 leaves as it is
 VARIABLES = ".global .u32 ready; .global .u32 table[2];"
 
@@ -156,6 +175,8 @@ FAULTS = {
             do("rem.u32", do("or.b32", do("shr.u32", X, 8), 0xC00000), do("or.b32", do("shr.u32", Y, 28), 1))
         ),
     ),
+    "least word by -1 in 64 bits": ("short-division", [], gives(QUOTIENT, [1 << 31, 0xFFFF_FFFF], [0, 0])),
+    "thread number under a mask": ("masked-thread", GPUS, gives_in_block(MASKED)),
     "wide product of 24 bits": (
         "wide-mul24",
         GPUS,
@@ -256,12 +277,12 @@ FAULTS = {
     ),
     "code after a trap": ("simulated-trap", ["gfx1100"], checked(TRAP)),
     "load after a poll": (
-        "scalar-loads barrier-wait",
+        "scalar-loads",
         GPUS,
         checked(POLL.format("ld.global.u32"), VARIABLES),
     ),
     "read-only load after a poll": (
-        "scalar-loads barrier-wait",
+        "scalar-loads",
         RDNA,
         checked(POLL.format("ld.global.nc.u32"), VARIABLES),
     ),

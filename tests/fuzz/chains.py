@@ -19,6 +19,7 @@ _STORED = [type for type in DTYPES if type != "pred"]
 _THEMES = [
     "sum sum product and or xor shift field extreme resize",
     "wide wide sum sum product resize shift divide",
+    "and or xor",
     "or or and xor sum unary resize pack select compare",
     "or or and shift shift bytes field resize pack",
     "sum product wide carry divide resize compare select unary count and shift extreme field logic",
@@ -132,7 +133,22 @@ class _Generator:
             self.made.append(last)
             if choices := [found for family in self.families if (found := _taking(family, last.type))]:
                 last = self.step(random.choice(random.choice(random.choice(choices))), last)
-        return self.step(named("selp.b32"), last) if last.type == "pred" else last
+        last = self.step(named("selp.b32"), last) if last.type == "pred" else last
+        return _paired(last) if WIDTHS[last.type] < 64 and random.random() < 0.12 else last
+
+
+def _on_other_inputs(node):
+    if isinstance(node, Step):
+        return replace(node, operands=tuple(map(_on_other_inputs, node.operands)))
+    return replace(node, column=(node.column + 1) % _COLUMNS) if isinstance(node, Input) else node
+
+
+def _paired(chain):
+    """The chain twice, with the results side by side, which invites LLVM to make vectors of them."""
+    bits = f"b{WIDTHS[chain.type]}"
+    if chain.type != bits:
+        chain = Step(named(f"mov.{bits} $0, $1", bits), (chain,))
+    return Step(named(f"mov.b{2 * WIDTHS[bits]} $0, {{"), (chain, _on_other_inputs(chain)))
 
 
 def generate(seed):

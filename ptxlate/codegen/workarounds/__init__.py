@@ -119,6 +119,12 @@ WORKAROUNDS = (
         arithmetic.hide_wide_constants,
     ),
     Workaround(
+        "masked-thread",
+        (),
+        "tid.x & mask is taken to be uniform if the mask's low bits are zero, even if the mask varies",
+        arithmetic.hide_masked_thread_numbers,
+    ),
+    Workaround(
         "dpp-combine",
         (201494, 216835, 218393, 222216),
         "DPP is folded into instructions that have no such form, or that apply it to the other operand",

@@ -36,11 +36,13 @@ def _is_small(function: Function, value: str) -> bool:
 
 
 def hide_divisors(function: Function, target: Target) -> None:
+    """A wide division may still shrink to 32 bits, but not a signed one, where -2^31 / -1 would overflow."""
+
     def hide(match: re.Match[str]) -> str:
         type, dividend, divisor = match.group("type", "x", "y")
         if divisor[0] != "%" or width(type) <= _EXACT_BITS or _is_small(function, dividend):
             return match[0]
-        return replaced(match, y=function.hide(type, divisor, match["sign"] == "s"))
+        return replaced(match, y=function.hide(type, divisor, signed=False))
 
     if "div " in function.body or "rem " in function.body:
         function.rewrite(_DIVISION, hide)
@@ -120,6 +122,17 @@ def hide_halves_of_ones(function: Function, target: Target) -> None:
         return replaced(match, **{side: function.hide(match["type"], match[side]) for side in sides})
 
     function.rewrite(_WIDE_OR, hide)
+
+
+_AND = line(rf"{NAME} = and i32 (?P<x>{NAME}), (?P<y>{NAME})")
+
+
+def hide_masked_thread_numbers(function: Function, target: Target) -> None:
+    def hide(match: re.Match[str]) -> str:
+        sides = (x for x in "xy" if "@llvm.amdgcn.workitem.id.x(" in function.definitions.get(match[x], ""))
+        return replaced(match, **{side: function.hide("i32", match[side]) for side in sides})
+
+    function.rewrite(_AND, hide)
 
 
 _WIDE_EQUALITY = line(rf"{NAME} = icmp {FLAGS}(?:eq|ne) (?P<type>i128) {NAME}, (?P<y>-?\d{{19,}})")
