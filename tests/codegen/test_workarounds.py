@@ -100,6 +100,8 @@ def lacks(body, pattern):
 FLOAT, SUM = do("mul.rn.f32", G, G), do("add.rn.f32", F, G)
 H, J, K = (do("mov.b16 $0, $1", Input("b16", column, False), result="f16") for column in range(3))
 NEGATIVE = do("or.b64", WIDE, 0xFFFF_FFFF_FFFF_0000)
+MIXED = do("xor.b32", X, Y)
+GREATER = do("max.u32", do("shl.b32", MIXED, 8), MIXED)
 SQUARE = product(0, X, do("shr.u32", X, 8))
 SHIFTED_Y = do("shr.u32", Y, 16)
 HALF_PRODUCTS = """
@@ -192,6 +194,11 @@ FAULTS = {
                 do("or.b32", SHIFTED_Y, do("shr.s32", do("shf.r.wrap", X, Y, 24), 8)),
             )
         ),
+    ),
+    "logic on a shared operand": (
+        "three-input-logic",
+        ["gfx950"],
+        chain(do("shr.s32", do("and.b32", do("xor.b32", GREATER, MIXED), GREATER), 31)),
     ),
     "signed shift of 16 bits": (
         "sdwa-peephole",
@@ -303,8 +310,9 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("arch", GPUS)
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    ("fault", "arch"), [(x, arch) for x in FAULTS for arch in sorted({*GPUS, *FAULTS[x][1]})]
+)
 def test_a_fault_is_absent(fault, arch):
     assert not FAULTS[fault][2](arch)
 

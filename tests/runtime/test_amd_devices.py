@@ -6,6 +6,8 @@ import pytest
 import ptxlate
 from ptxlate import PtxlateError, SourceError
 from ptxlate.runtime import output
+from tests.codegen.test_workarounds import CALL, LARGE, RECURSIVE
+from tests.lower import kernels
 from tests.runtime.conftest import KERNELS
 from tests.runtime.test_device import HEADER, RAMP, refused
 from tests.toolchain import samples
@@ -15,8 +17,8 @@ def text(device, string):
     return device.to_device(string.encode() + b"\0")
 
 
-def compiled(device, *kernels):
-    return ptxlate.compile(KERNELS, arch=device.properties.arch, kernels=kernels)
+def compiled(device, *names):
+    return ptxlate.compile(KERNELS, arch=device.properties.arch, kernels=names)
 
 
 def test_a_code_object_in_every_form(device, tmp_path):
@@ -81,6 +83,12 @@ def test_a_required_block(device):
 def test_too_many_threads_along_an_axis(module):
     with refused("fewer than 2^32 threads along each axis"):
         module["nothing"].launch(1 << 27, 32)
+
+
+def test_recursion_beside_a_large_array(device):
+    data = device.to_device(np.uint32([40] * 32))
+    device.load(kernels.module(LARGE + CALL, RECURSIVE))["k"].launch(1, 32, data, 0)
+    assert data.to_numpy().tolist() == [sum(range(41))] * 32
 
 
 def test_malloc_and_free(device, module):

@@ -69,6 +69,12 @@ WORKAROUNDS = (
         arithmetic.hide_halves_of_ones,
     ),
     Workaround(
+        "three-input-logic",
+        (198373, 198419, 198556),
+        "v_bitop3 gets the wrong operands or truth table where the operations that it replaces share one",
+        feature=lambda _: "bitop3-insts",
+    ),
+    Workaround(
         "sdwa-peephole",
         (198491, 218512),
         "A 16-bit shift becomes a selection that extends to 32 bits, and two selections are combined wrongly",
