@@ -10,13 +10,14 @@ from functools import cached_property
 from itertools import count
 
 # Pieces of patterns. LLVM prints one instruction to a line, and no local name of ours has a space or a comma.
-NAME = r"%[^\s,()\[\]<>{}]+"
+NAME = r"%[^\s,()\[\]<>{}]++"
 TYPE = r"(?:<\d+ x \w+>|\w+)"
 VALUE = r"(?:<[^>]*>|splat \([^)]*\)|[^\s,()]+)"
 FLAGS = r"(?:(?:nuw|nsw|exact|disjoint|nneg|samesign|nnan|ninf|nsz|arcp|contract|afn|reassoc|fast) )*"
+CALL = r"(?:tail )?call [^@\n]*+"  # up to the name of the callee
 OPERANDS = rf"(?P<type>{TYPE}) (?P<x>{VALUE}), (?:{TYPE} )??(?P<y>{VALUE})(?=[,)\n])"
 
-_FUNCTION = re.compile(r"^(define [^@\n]*(@[^(\n]+)\(.*\n)((?:.*\n)*?)(?=\}$)", re.MULTILINE)
+_FUNCTION = re.compile(r"^(define [^@\n]*(@[^(\n]+)\(.*\n)((?:(?!\}\n).*\n)*+)", re.MULTILINE)
 _DEFINITION = re.compile(rf"^  ({NAME}) = (.*)", re.MULTILINE)
 _LOCATED = re.compile(r"^(  .*), !dbg (!\d+)(.*)", re.MULTILINE)
 _TARGET = re.compile(rf"label ({NAME})")
@@ -153,6 +154,8 @@ def edit_functions(module: str, edit: Callable[[Function], None]) -> str:
             name, " amdgpu_kernel " in header, _LOCATED.sub(r"\1\3", body) if located else body
         )
         edit(function)
+        if not located:
+            return header + str(function)
         lines = str(function).split("\n")
         return header + "\n".join(located[text].popleft() if located.get(text) else text for text in lines)
 

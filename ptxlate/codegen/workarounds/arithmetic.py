@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from functools import cache
 
-from ptxlate.codegen.text import FLAGS, NAME, OPERANDS, TYPE, VALUE, Function, line, replaced, width
+from ptxlate.codegen.text import CALL, FLAGS, NAME, OPERANDS, TYPE, VALUE, Function, line, replaced, width
 from ptxlate.targets import Target
 
 _UNSIGNED_DOT = re.compile(r"@llvm\.amdgcn\.udot4\((i32 [^,]+), ")
@@ -53,7 +53,7 @@ _MOVES_BYTES = line(
     rf"(?:<\d+ x )?i(?P<bits>\d+)>? (?P<x>{NAME})(?:, (?:splat \(i\d+ )?(?P<y>-?\d+)| to (?P<to>{TYPE}))?"
 )
 _JOINS_BYTES = line(
-    rf"{NAME} = (?:(?P<opcode>or|add|xor) {FLAGS}|.*@llvm\.(?:fsh[lr]|amdgcn\.perm)[\w.]*\(){OPERANDS}"
+    rf"{NAME} = (?:(?P<opcode>or|add|xor) {FLAGS}|{CALL}@llvm\.(?:fsh[lr]|amdgcn\.perm)[\w.]*\(){OPERANDS}"
 )
 
 
@@ -94,6 +94,8 @@ def hide_sign_bytes(function: Function, target: Target) -> None:
 
     def hide(match: re.Match[str]) -> str:
         operands = {side: match[side] for side in "xy"}
+        if copies.keys().isdisjoint(operands.values()):
+            return match[0]
         if match["opcode"] in ("add", "xor") and not all(map(has_zero_byte, operands.values())):
             return match[0]
         hidden = {side: function.hide(match["type"], x) for side, x in operands.items() if x in copies}
@@ -144,12 +146,13 @@ def hide_wide_constants(function: Function, target: Target) -> None:
 
 
 _DPP = line(
-    rf"(?P<name>{NAME}) = (?P<call>.*@llvm\.amdgcn\.update\.dpp\.\w+\((?P<type>{TYPE}) (?P<old>{VALUE}), "
+    rf"(?P<name>{NAME}) = (?P<call>{CALL}@llvm\.amdgcn\.update\.dpp\.\w+\((?P<type>{TYPE}) (?P<old>{VALUE}), "
     rf"{TYPE} (?P<source>{VALUE}), .*)"
 )
 _BITCAST = re.compile(rf"bitcast (?:i32|float) ({NAME}) to (?:i32|float)$")
 _COMMUTES = line(
-    rf"{NAME} = (?:fadd {FLAGS}|.*@llvm\.(?:max|min)(?:imum)?num\.f32\()float ({NAME}), (?:float )?({NAME})"
+    rf"{NAME} = (?:fadd {FLAGS}|{CALL}@llvm\.(?:max|min)(?:imum)?num\.f32\()"
+    rf"float ({NAME}), (?:float )?({NAME})"
 )
 
 

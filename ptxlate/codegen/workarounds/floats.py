@@ -53,7 +53,7 @@ def hide_saturated_integers(function: Function, target: Target) -> None:
 
 
 _FROM_INTEGER = line(
-    rf"(?P<name>{NAME}) = (?P<cast>[su]itofp i(?:32|64) {NAME} to (?P<type>half|float|double))$"
+    rf"(?P<name>{NAME}) = (?P<cast>[su]itofp i(?:32|64) {NAME} to (?P<type>half|float|double))"
 )
 _FENCED = line(rf"{NAME} = (?P<call>.*@llvm\.arithmetic\.fence\.\w+\((?P<type>{TYPE}) (?P<x>[^()]*)\).*)")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from graphlib import CycleError, TopologicalSorter
+from itertools import count
 
 from ptxlate.codegen.text import NAME, Function, edit_functions, line, width
 from ptxlate.codeobject import elf
@@ -46,7 +47,7 @@ def allocate_in_arena(module: str) -> str:
     """`alloca` takes from the top of an array in the kernel's frame. Calls pass on both ends of the rest."""
     if "alloca i8, i32 " not in module and "@llvm.stacksave" not in module:
         return module
-    loads = iter(range(len(module)))
+    loads = count()
 
     def call(match: re.Match[str]) -> str:
         now = f"%stack-now-{next(loads)}"
@@ -61,8 +62,8 @@ def allocate_in_arena(module: str) -> str:
                 f"{match[2]}({match[3]}", f"{match[2]}(i32 %stack-base, i32 %stack-end{match[3] or ', '}"
             )
         else:
-            start += f"  %stack = alloca [{STACK_BYTES} x i8], align 16, addrspace(5)\n"
-            start += "  %stack-base = ptrtoint ptr addrspace(5) %stack to i32\n"
+            start += f"  %stack-arena = alloca [{STACK_BYTES} x i8], align 16, addrspace(5)\n"
+            start += "  %stack-base = ptrtoint ptr addrspace(5) %stack-arena to i32\n"
             start += f"  %stack-end = add i32 %stack-base, {STACK_BYTES}\n"
         body = _CALL.sub(call, match[5])
         take = rf'  \1 = call ptr addrspace(5) @"stack-take"({_TOP}, i32 %stack-base, i32 \2, i32 \3)'
