@@ -9,6 +9,14 @@ from ptxlate.targets import Target
 
 Dim3 = tuple[int, int, int]
 
+TRAP_VARIABLE = "__ptxlate_trapped"
+GRID_WORKSPACE_BYTES = 8
+MAX_SHARED_BYTES = 227 << 10  # for a block, as on NVIDIA's largest GPUs
+# A slot of the overflow pool has its lock, then room for all of a block's shared memory with our own state.
+OVERFLOW_LOCK_BYTES = 256
+OVERFLOW_SHARED_BYTES = 232 << 10
+OVERFLOW_SLOT_BYTES = OVERFLOW_LOCK_BYTES + OVERFLOW_SHARED_BYTES
+
 
 @dataclass(frozen=True)
 class Options:
@@ -18,6 +26,10 @@ class Options:
     max_threads: int | None = None  # no launch has a larger block
     block: Dim3 | None = None  # every launch has this block
     lines: bool = False  # end each line of IR with a comment that says which PTX statement made it
+    soft_traps: bool = False  # `trap` sets TRAP_VARIABLE and ends its wave; after s_trap, ROCm aborts
+    split_grid: bool = False  # a launch may come as several dispatches along x
+    cooperative: bool = False  # a launch may be cooperative
+    big_shared: bool = False  # shared memory may be more than the GPU has
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,18 @@ class KernelInfo:
     `lanes` is "lockstep" where a warp's lanes may wait for each other wherever paths join, and
     "independent" where each keeps its own place. `stub` says that the PTX does no work: it is
     "empty", or can only "trap". `slow_paths` has a sentence for each costly fallback that it takes.
+
+    `hidden` has the arguments that follow the parameters, as far as the kernel and its options need them:
+
+        grid_workspace  zero, or in a cooperative launch the address of GRID_WORKSPACE_BYTES, zero at first
+        overflow_pool   the address of slots of OVERFLOW_SLOT_BYTES, zero at first, which any launches may
+                        share. With this, the dispatch itself gets no dynamic shared memory
+        overflow_slots  their number: at least that of the blocks with all the LDS that can be resident
+        dynamic_shared  the launch's bytes of dynamic shared memory
+        first_block     the x of this dispatch's first block
+        grid_x          the x of the whole launch's grid
+
+    `syncs_grid` says that it asks for the grid's workspace. Without that argument it finds none.
     """
 
     name: str
@@ -53,6 +77,11 @@ class KernelInfo:
     lanes_reason: str = ""
     stub: Literal["empty", "trap"] | None = None
     slow_paths: tuple[str, ...] = ()
+    hidden: tuple[Parameter, ...] = ()
+    syncs_grid: bool = False
+
+    def takes(self, hidden: str) -> bool:
+        return any(argument.name == hidden for argument in self.hidden)
 
 
 @dataclass(frozen=True)

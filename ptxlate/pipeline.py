@@ -14,6 +14,7 @@ from ptxlate.interface import KernelInfo, Options, Translation, Variable
 from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.printer import print_kernel
 from ptxlate.ir.verifier import faults
+from ptxlate.isa.specials import GRID_WORKSPACE
 from ptxlate.lower import rules, special
 from ptxlate.lower.context import KernelContext
 from ptxlate.lower.module import lower_module
@@ -26,6 +27,7 @@ from ptxlate.passes.matrix.products import form_products
 from ptxlate.passes.matrix.rows import share_row_addresses
 from ptxlate.passes.matrix.sums import keep_sums
 from ptxlate.passes.reconvergence import reconverge_loops
+from ptxlate.plan.hidden import specials_of
 from ptxlate.ptx import tree
 from ptxlate.ptx.unit import Unit
 from ptxlate.resolve import variables
@@ -112,7 +114,9 @@ def _info(context: KernelContext) -> KernelInfo:
         kernel.layout.reason,
         lanes="independent" if kernel.independent else "lockstep",
         lanes_reason=kernel.independent or "no lane waits for another that took a different path",
-        slow_paths=tuple(kernel.slow_paths),
+        slow_paths=(*kernel.slow_paths, *memory.slow_paths),
+        hidden=memory.hidden,
+        syncs_grid=not GRID_WORKSPACE.isdisjoint(specials_of(kernel)),
     )
 
 

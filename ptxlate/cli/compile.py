@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _FORMS: dict[str, tuple[Product[Any], str]] = {
     "ll": (IR, ".ll"),
     "asm": (ASSEMBLY, ".s"),
 }
+_SPREAD = ", with one warp to a wave"
 _NOTES_SHOWN = 10
 _HEAVY_SPILLS = 64  # registers
 _ROOMY_BLOCK = 256  # threads, each of which can have all the registers that its instructions can name
@@ -48,7 +50,19 @@ _ROOMY_BLOCK = 256  # threads, each of which can have all the registers that its
 )
 @click.option("--keep-going", is_flag=True, help="Write the kernels that compile, and list the others.")
 @click.option("--verify", is_flag=True, help="Check the machine code against the hardware's rules.")
-def command(output: Path | None, emit: str, keep_going: bool, verify: bool, **given: Any) -> None:
+@click.option("--cooperative", is_flag=True, help="Give kernels that use grid.sync the argument for it.")
+@click.option(
+    "--big-shared", is_flag=True, help="Let shared memory overflow into global memory, which is slower."
+)
+def command(
+    output: Path | None,
+    emit: str,
+    keep_going: bool,
+    verify: bool,
+    cooperative: bool,
+    big_shared: bool,
+    **given: Any,
+) -> None:
     """Compile PTX to an AMD code object, or with several --arch to a bundle of them.
 
     FILES are .ptx or .cu files, fatbins, objects, libraries or programs, which are linked together.
@@ -65,7 +79,10 @@ def command(output: Path | None, emit: str, keep_going: bool, verify: bool, **gi
         os.path.exists(file) and output.samefile(file) for file in request.files
     ):
         raise PtxlateError(f"the output would overwrite the input {output}")
-    results = {o.target.name: _compile(request, o, emit, keep_going) for o in request.targets}
+    targets = [
+        replace(options, cooperative=cooperative, big_shared=big_shared) for options in request.targets
+    ]
+    results = {o.target.name: _compile(request, o, emit, keep_going) for o in targets}
     objects = {arch: data for arch, (data, _) in results.items()}
     if verify:
         from ptxlate.verifier import require_verified
@@ -102,7 +119,7 @@ def _compile(request: Request, options: Options, emit: str, keep_going: bool) ->
 def _explain(outcome: Outcome[Built], code: CodeObject, prefix: str) -> None:
     """Say which kernels a HIP program cannot just launch by their CUDA name and block, or will find slow."""
     launches = [
-        f"{symbol} needs a special launch, with one warp to a wave: {launch}"
+        f"{symbol} needs a special launch{_SPREAD * (built.info.warps == 'spread')}: {launch}"
         for symbol, built in outcome.made.items()
         if (launch := special_launch(built.info))
     ]

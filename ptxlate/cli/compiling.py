@@ -126,6 +126,12 @@ def summary(error: PtxlateError) -> str:
 
 def special_launch(info: KernelInfo) -> str | None:
     """What a HIP program must do differently from a CUDA one, if anything."""
-    if info.warps != "spread":
-        return None
-    return f"double the block's x, for at most {info.max_threads} CUDA threads (ptxlate's runtime does)"
+    steps = [f"double the block's x, for at most {info.max_threads} CUDA threads"] * (info.warps == "spread")
+    if info.hidden:
+        steps.append(f"add the hidden arguments {', '.join(argument.name for argument in info.hidden)}")
+    if info.takes("overflow_pool"):
+        steps.append("ask HIP for no dynamic shared memory")
+    notes = [f"{'; '.join(steps)} (ptxlate's runtime does)"] * bool(steps)
+    if info.syncs_grid and not info.takes("grid_workspace"):
+        notes.append("grid.sync() traps unless it is compiled with --cooperative and launched so")
+    return "; ".join(notes) or None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 import msgpack
@@ -14,7 +14,7 @@ from ptxlate.interface import Dim3, KernelInfo, Parameter
 
 AMD_NOTE = (b"AMDGPU", 32)  # NT_AMDGPU_METADATA
 OWN_NOTE = (b"ptxlate", 1)
-OWN_NOTE_VERSION = 1
+OWN_NOTE_VERSION = 2  # 1 has no hidden arguments
 
 Record = Mapping[str, Any]
 _T = TypeVar("_T")
@@ -70,7 +70,7 @@ def read_notes(sections: Iterable[bytes]) -> Notes:
             kernels.update((field(k, ".name", str), k) for k in field(note, "amdhsa.kernels", list, []))
         elif (owner, kind) == OWN_NOTE:
             note = _unpack(content)
-            if field(note, "version", int) != OWN_NOTE_VERSION:
+            if field(note, "version", int) not in range(1, OWN_NOTE_VERSION + 1):
                 raise PtxlateError("the code object comes from a newer ptxlate: upgrade, or compile it again")
             own.update((field(k, "name", str), k) for k in field(note, "kernels", list))
             constants += map(str, field(note, "constants", list, []))
@@ -85,7 +85,9 @@ def write_notes(notes: Notes) -> bytes:
         "amdhsa.target": notes.target,
         "amdhsa.version": notes.version,
     }
-    own = {"version": OWN_NOTE_VERSION, "kernels": list(notes.own.values()), "constants": notes.constants}
+    # The oldest version that can say it, so that a runtime refuses only what it would launch wrongly.
+    version = OWN_NOTE_VERSION if any(record.get("hidden") for record in notes.own.values()) else 1
+    own = {"version": version, "kernels": list(notes.own.values()), "constants": notes.constants}
     return pack_note(*AMD_NOTE, msgpack.packb(amd)) + pack_note(*OWN_NOTE, msgpack.packb(own))
 
 
@@ -111,10 +113,7 @@ def arguments_of(kernel: Record) -> tuple[Argument, ...]:
 def info_record(info: KernelInfo) -> Record:
     return {
         "name": info.name,
-        "parameters": [
-            {"name": p.name, "type": p.type, "count": p.count, "offset": p.offset, "size": p.size}
-            for p in info.parameters
-        ],
+        "parameters": list(map(asdict, info.parameters)),
         "shared_bytes": info.shared_bytes,
         "max_threads": info.max_threads,
         "required_block": info.required_block and list(info.required_block),
@@ -124,24 +123,16 @@ def info_record(info: KernelInfo) -> Record:
         "lanes_reason": info.lanes_reason,
         "stub": info.stub,
         "slow_paths": list(info.slow_paths),
+        "hidden": list(map(asdict, info.hidden)),
+        "syncs_grid": info.syncs_grid,
     }
 
 
 def recorded_info(record: Record) -> KernelInfo:
     """The inverse of `info_record`. The keys that the first release did not write may be absent."""
-    parameters = tuple(
-        Parameter(
-            field(p, "name", str),
-            field(p, "type", str),
-            None if p.get("count") is None else field(p, "count", int),
-            field(p, "offset", int),
-            field(p, "size", int),
-        )
-        for p in field(record, "parameters", list)
-    )
     return KernelInfo(
         name=field(record, "name", str),
-        parameters=parameters,
+        parameters=tuple(map(_parameter, field(record, "parameters", list))),
         shared_bytes=field(record, "shared_bytes", int),
         max_threads=field(record, "max_threads", int),
         required_block=_block(record, "required_block"),
@@ -151,7 +142,15 @@ def recorded_info(record: Record) -> KernelInfo:
         lanes_reason=field(record, "lanes_reason", str, ""),
         stub=_choice(record, "stub", (None, "empty", "trap")),
         slow_paths=tuple(map(str, field(record, "slow_paths", list, []))),
+        hidden=tuple(map(_parameter, field(record, "hidden", list, []))),
+        syncs_grid=field(record, "syncs_grid", bool, False),
     )
+
+
+def _parameter(record: Record) -> Parameter:
+    name, type = field(record, "name", str), field(record, "type", str)
+    count = None if record.get("count") is None else field(record, "count", int)
+    return Parameter(name, type, count, field(record, "offset", int), field(record, "size", int))
 
 
 def _choice(record: Record, key: str, choices: tuple[str | None, ...]) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ptxlate.codegen.worker import borrow_worker
@@ -64,6 +65,8 @@ def compile(
     keep_going: bool = False,
     include_dirs: Folders = (),
     defines: Macros = (),
+    cooperative: bool = False,
+    big_shared: bool = False,
 ) -> Code:
     """Compile PTX for an AMD GPU.
 
@@ -72,9 +75,11 @@ def compile(
     `kernels` are names or globs, mangled or demangled; by default, all. `max_threads` promises that no
     launch has a larger block, which lets a kernel use more registers. `jobs` is by default one for each
     core. With `keep_going`, kernels that fail are left out and listed in `failures`. `include_dirs` and
-    `defines` are nvcc's -I and -D.
+    `defines` are nvcc's -I and -D. `cooperative` and `big_shared` prepare the kernels for cooperative
+    launches and for more shared memory than the GPU has; both add hidden arguments.
     """
     options = options_for(arch if arch is not None else installed_arch() or DEFAULT_ARCH, max_threads)
+    options = replace(options, cooperative=bool(cooperative), big_shared=bool(big_shared))
     if jobs is not None:
         jobs = whole_number("jobs", jobs, 1)
     program = open_program(through_nvcc(source, Nvcc(include_dirs, defines)))

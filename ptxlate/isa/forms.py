@@ -82,6 +82,7 @@ class Trait(enum.Flag):
     ATOMIC = enum.auto()
     SWAPS = enum.auto()  # compare-and-swap, whose sources are the address, the expected and the new value
     FENCE = enum.auto()  # lets a later plain load see what another thread did
+    BOUNDED = enum.auto()  # touches only the aligned 32 bytes in which its address lies
     STACK = enum.auto()  # moves the stack pointer
 
     # Control

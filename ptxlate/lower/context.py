@@ -14,15 +14,26 @@ from ptxlate.ir.model import Block, Formal, Function, Register, Symbol, bits_in,
 from ptxlate.isa.forms import Trait
 from ptxlate.isa.types import U32
 from ptxlate.lower import abi
-from ptxlate.lower.builder import GENERIC, GLOBAL, Builder, Value, const, quoted, undefined, vector_of
+from ptxlate.lower.builder import (
+    CONSTANT,
+    GENERIC,
+    GLOBAL,
+    Builder,
+    Value,
+    const,
+    quoted,
+    undefined,
+    vector_of,
+)
+from ptxlate.lower.overflow import Router, free_slot
 from ptxlate.lower.warps.barriers import Barriers
 from ptxlate.lower.warps.warp import Warp
 from ptxlate.plan.barriers import BarrierPlan
 from ptxlate.plan.floats import plan_floats
 from ptxlate.plan.memory import plan_memory
+from ptxlate.resolve.signature import aligned
 
 _Part = TypeVar("_Part")
-_LOCK = "ptxlate.lock"
 
 
 class KernelContext:
@@ -30,7 +41,7 @@ class KernelContext:
         self.source = source
         self.options = options
         self.target = source.target
-        self.memory = source.get(plan_memory)
+        self.memory = plan_memory(source, options)
         self.floats = source.get(plan_floats)
         self.addresses = source.get(Addresses)
         self.generic_pointer = GENERIC if self.addresses.has_windows else GLOBAL
@@ -41,12 +52,28 @@ class KernelContext:
     def signature(self, function: Function) -> abi.Signature:
         return abi.Signature.of(function, function in self.exiting)
 
-    def lock(self) -> Value:
+    def word(self, name: str) -> Value:
         """A word of global memory, zero at first, that all the program's kernels share."""
-        symbol = Symbol(_LOCK, "global", U32, None, 4, self.source.entry.declaration, 0, _LOCK)
-        if not any(variable.link == _LOCK for variable in self.variables):
+        if not any(variable.link == name for variable in self.variables):
+            symbol = Symbol(name, "global", U32, None, 4, self.source.entry.declaration, 0, name)
             self.variables[symbol] = None
-        return Value(GLOBAL, f"@{_LOCK}")
+        return Value(GLOBAL, f"@{name}")
+
+    def hidden(self, b: Builder, name: str) -> Value | None:
+        """A hidden argument, if the kernel takes it. A function can find it only from AMD's own."""
+        hidden = self.memory.hidden
+        found = next((argument for argument in hidden if argument.name == name), None)
+        if found is None:
+            return None
+        back = found.offset - aligned(hidden[-1].offset + hidden[-1].size, 8)
+        pointer = b.offset(b.intrinsic("amdgcn.implicitarg.ptr", CONSTANT), back)
+        return b.load(f"i{8 * found.size}", pointer, found.size, ", !invariant.load !{}")
+
+    def router(self, b: Builder) -> Router | None:
+        """Where shared memory overflows: for the function whose code `b` has just begun."""
+        casts = self.source.having(Trait.CASTS_ADDRESS)
+        plan = self.memory.overflow
+        return Router(b, plan, any(cast.form.space == "shared" for cast in casts)) if plan else None
 
     def call_helper(
         self,
@@ -61,9 +88,11 @@ class KernelContext:
         if callee not in self.helpers:
             inner = Builder()
             parameters = [Value(argument.type, inner.name("in")) for argument in arguments]
+            router = self.router(inner)
             result = body(inner, *parameters)
+            text = "\n".join([*inner.allocas, *inner.lines, f"  ret {result}"])
             head = f"define internal {result.type} {callee}({', '.join(map(repr, parameters))}) #0 {{"
-            self.helpers[callee] = "\n".join([head, *inner.allocas, *inner.lines, f"  ret {result}", "}"])
+            self.helpers[callee] = "\n".join([head, router.route(text) if router else text, "}"])
         type = self.helpers[callee].removeprefix("define internal ").partition(" @")[0]
         return b.call(type, callee, *arguments, suffix="" if inline else " noinline")
 
@@ -137,6 +166,8 @@ class FunctionContext:
         b = self.builder
         if self.source.is_kernel:
             self.barriers.leave()
+            if self.kernel.memory.overflow:
+                free_slot(b, self.warp)
             b.do("ret void")
             return
         signature = self.kernel.signature(self.source)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ptxlate.analysis.addresses import Origin
+from ptxlate.interface import TRAP_VARIABLE
 from ptxlate.ir.model import Block, Function, Phi, Symbol, bits_in
 from ptxlate.isa.forms import Trait
 from ptxlate.limits import MAX_LOCAL_BYTES
@@ -13,6 +14,8 @@ from ptxlate.lower.builder import CONSTANT, GENERIC, LOCAL, Value
 from ptxlate.lower.context import FunctionContext, KernelContext
 from ptxlate.lower.floating.mode import Floats
 from ptxlate.lower.op import Op
+from ptxlate.lower.overflow import Router, claim_slot
+from ptxlate.plan.overflow import Place
 
 # Lines of IR that LLVM's scheduler may reorder as one region. Its time grows with the square of that.
 _LONGEST_REGION = 600
@@ -35,10 +38,14 @@ class _Lowering:
         self._parameters: list[str] = []
         self._bodies: dict[Block, list[str]] = {}
         self._last_labels: dict[Block, str] = {}  # a rule may make blocks of its own
+        self._router: Router | None = None
+        self._places: dict[tuple[Block, int], Place] = {}  # of lines, where shared memory overflows
 
     def text(self) -> str:
         for block in self._source.blocks:
             self._lower_block(block)
+        if self._router:
+            self._route(self._router)
         for block in self._source.blocks:
             if block.phis:
                 self._bodies[block][0] += "".join([f"\n  {self._phi(phi)}" for phi in block.phis])
@@ -59,20 +66,30 @@ class _Lowering:
             context.values[phi.writes[0]] = Value(self._phi_type(phi), b.name(phi.writes[0].name))
         if block.order == 0:
             self._prologue()
+            self._router = self._kernel.router(b)
             context.entry = context.mark()
         if block.pinned:
             b.intrinsic("amdgcn.wave.barrier", "void")  # costs no instruction
         region_start, with_lines = len(b.lines), self._kernel.options.lines
+        overflow = self._kernel.memory.overflow
         for instruction in block.instructions:
             if len(b.lines) - region_start > _LONGEST_REGION:
                 b.intrinsic("amdgcn.sched.barrier", "void", 0)
                 region_start = len(b.lines)
             start = len(b.lines)
             Op(context, instruction).lower()
+            if overflow and (place := overflow.places.get(instruction)):
+                self._places.update({(block, index): place for index in range(start, len(b.lines))})
             if with_lines:
                 note = f" ; ptx {instruction.statement.opcode_offset} {instruction.origin.symbol}"
                 b.lines[start:] = [line + note for line in b.lines[start:]]
         self._last_labels[block] = b.current_label
+
+    def _route(self, router: Router) -> None:
+        """Only now, since rules add code at marks in that of earlier instructions."""
+        for block, lines in self._bodies.items():
+            for index in range(0 if block.order else self._context.entry.index, len(lines)):
+                lines[index] = router.route(lines[index], self._places.get((block, index)))
 
     def _phi_type(self, phi: Phi) -> str:
         """That of a value that comes in, unless it is a pointer that cannot stand for the others."""
@@ -103,7 +120,8 @@ class _Lowering:
         factor = kernel.layout.work_items_per_thread
         most = kernel.max_threads * factor
         text = f'#0 "amdgpu-flat-work-group-size"="{most if kernel.block else 1},{most}"'
-        if shared_bytes := self._kernel.memory.shared_bytes:
+        memory = self._kernel.memory
+        if shared_bytes := kernel.target.shared_bytes if memory.overflow else memory.shared_bytes:
             text += f' "amdgpu-lds-size"="{shared_bytes}"'
         is_small = sum(map(len, kernel.uses.values())) <= _SMALL_KERNEL and not kernel.has(Trait.FRAGMENTS)
         if is_small and kernel.target.wave_size == 64:
@@ -121,6 +139,7 @@ class _Lowering:
             b.hint = "setup"
             context.warp.retire_spare_lanes()
             context.barriers.initialise()
+            self._claim_slot()
             context.part(Floats).start(b)
             return
         incoming = []
@@ -137,6 +156,13 @@ class _Lowering:
         for formal, value in incoming:
             context.assign(formal, b.load(f"i{bits_in(formal)}", value) if value.type == LOCAL else value)
 
+    def _claim_slot(self) -> None:
+        b, kernel, context = self._b, self._kernel, self._context
+        pool, slots = kernel.hidden(b, "overflow_pool"), kernel.hidden(b, "overflow_slots")
+        if pool and slots:
+            trapped = kernel.word(TRAP_VARIABLE) if kernel.options.soft_traps else None
+            claim_slot(b, context.warp, context.barriers, pool, slots, trapped)
+
     def _kernel_parameters(self) -> None:
         for formal in self._source.formals:
             assert isinstance(formal, Symbol)
@@ -146,6 +172,9 @@ class _Lowering:
                 self._parameters.append(f"{formal.type.ir} {name}")
             else:
                 self._parameters.append(f"{CONSTANT} byref([{formal.size} x i8]) align {formal.align} {name}")
+        self._parameters += [
+            f"i{8 * one.size} {self._b.name(one.name)}" for one in self._kernel.memory.hidden
+        ]
 
     def _allocate_frame(self) -> None:
         source, frame, total = self._source, self._context.frame, 0

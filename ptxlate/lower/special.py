@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ptxlate.ir.model import Special
 from ptxlate.isa.specials import GROUPS_SCRATCH
-from ptxlate.lower.builder import CONSTANT, FALSE, Value, i32
+from ptxlate.lower.builder import CONSTANT, FALSE, Value, const, i32
 from ptxlate.lower.context import FunctionContext
 from ptxlate.targets import WARP_SIZE
 
@@ -33,8 +33,25 @@ def _high(f: FunctionContext, value: Value) -> Value:
 
 
 def _total_shared(f: FunctionContext) -> Value:
+    if dynamic := f.kernel.hidden(f.builder, "dynamic_shared"):
+        return f.builder.add(dynamic, f.kernel.memory.shared_bytes)
     packet = f.builder.intrinsic("amdgcn.dispatch.ptr", CONSTANT)
     return f.builder.load("i32", f.builder.offset(packet, _GROUP_SEGMENT_SIZE), 4)
+
+
+def _block_index(f: FunctionContext, axis: int) -> Value:
+    first = None if axis else f.kernel.hidden(f.builder, "first_block")
+    index = f.warp.block_index(axis)
+    return f.builder.binary("add", index, first, "nuw nsw") if first else index
+
+
+def _grid_size(f: FunctionContext, axis: int) -> Value:
+    return (None if axis else f.kernel.hidden(f.builder, "grid_x")) or f.warp.grid_size(axis)
+
+
+def _workspace(f: FunctionContext) -> Value:
+    """Only a cooperative launch has one: without it, grid.sync() traps."""
+    return f.kernel.hidden(f.builder, "grid_workspace") or const("i64", 0)
 
 
 def _block_number(f: FunctionContext) -> Value:
@@ -51,10 +68,10 @@ def _from_lane(f: FunctionContext, bits: int) -> Value:
 VECTORS: dict[str, Callable[[FunctionContext, int], Value]] = {
     "%tid": lambda f, axis: f.warp.thread_index(axis),
     "%ntid": lambda f, axis: f.warp.block_size(axis),
-    "%ctaid": lambda f, axis: f.warp.block_index(axis),
-    "%nctaid": lambda f, axis: f.warp.grid_size(axis),
-    "%clusterid": lambda f, axis: f.warp.block_index(axis),
-    "%nclusterid": lambda f, axis: f.warp.grid_size(axis),
+    "%ctaid": _block_index,
+    "%nctaid": _grid_size,
+    "%clusterid": _block_index,
+    "%nclusterid": _grid_size,
     "%cluster_ctaid": lambda f, axis: i32(0),
     "%cluster_nctaid": lambda f, axis: i32(1),
 }
@@ -84,9 +101,8 @@ SCALARS: dict[str, Callable[[FunctionContext], Value]] = {
     "%aggr_smem_size": _total_shared,
     "%dynamic_smem_size": lambda f: f.builder.sub(_total_shared(f), f.kernel.memory.shared_bytes),
     GROUPS_SCRATCH: lambda f: i32(f.kernel.memory.scratch_offset),
-    # The grid's workspace, which only a cooperative launch has: without one, grid.sync() traps.
-    "%envreg1": lambda f: i32(0),
-    "%envreg2": lambda f: i32(0),
+    "%envreg1": lambda f: _high(f, _workspace(f)),
+    "%envreg2": lambda f: f.builder.resize(_workspace(f), 32),
 }
 
 REFUSED = {

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ptxlate.interface import Parameter
+from ptxlate.interface import MAX_SHARED_BYTES, OVERFLOW_SHARED_BYTES, Options, Parameter
 from ptxlate.ir.graphs import reachable
 from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.model import Operand, Register, Symbol
 from ptxlate.isa.forms import Trait
 from ptxlate.isa.specials import GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES
 from ptxlate.plan.barriers import BarrierPlan
+from ptxlate.plan.hidden import plan_hidden, specials_of
+from ptxlate.plan.overflow import STATE_BYTES as OVERFLOW_STATE_BYTES
+from ptxlate.plan.overflow import Overflow, plan_overflow
 from ptxlate.resolve.signature import aligned, place_parameters
 
 _SHARED_START = 1024  # the address of the first shared variable on NVIDIA's GPUs since sm_80
@@ -19,46 +23,78 @@ _SHARED_START = 1024  # the address of the first shared variable on NVIDIA's GPU
 @dataclass(frozen=True)
 class MemoryPlan:
     parameters: tuple[Parameter, ...]
+    hidden: tuple[Parameter, ...]
     offsets: dict[Symbol, int]  # of parameters and shared variables, each in their space
     barrier_offset: int
     scratch_offset: int  # for cooperative groups
     shared_bytes: int  # static, with the padding before the dynamic part
+    overflow: Overflow | None
+    slow_paths: tuple[str, ...]
 
 
-def plan_memory(kernel: Kernel) -> MemoryPlan:
-    """Shared memory has static variables, our own state, then the dynamic part, for all `.extern` arrays."""
+class _Shared(NamedTuple):
+    offsets: dict[Symbol, int]
+    barrier_offset: int
+    scratch_offset: int
+    end: int
+
+
+def plan_memory(kernel: Kernel, options: Options) -> MemoryPlan:
     formals = [formal for formal in kernel.entry.formals if isinstance(formal, Symbol)]
     parameters = place_parameters(formals)
     offsets = {formal: placed.offset for formal, placed in zip(formals, parameters, strict=True)}
+    target, shared, overflow, slow_paths = kernel.target, _place_shared(kernel, False), None, []
+    if options.big_shared or shared.end > target.shared_bytes:
+        shared = _place_shared(kernel, True)
+        overflow = plan_overflow(kernel, shared.offsets, shared.end)
+        slow_paths.append(
+            f"its shared memory is more than the {target.shared_bytes >> 10} KiB of {target.name}, "
+            "so the rest lies in global memory"
+        )
+    end = max((parameter.offset + parameter.size for parameter in parameters), default=0)
+    hidden = plan_hidden(kernel, options, end, bool(overflow))
+    return MemoryPlan(parameters, hidden, offsets | shared.offsets, *shared[1:], overflow, tuple(slow_paths))
+
+
+def _place_shared(kernel: Kernel, overflows: bool) -> _Shared:
+    """Static variables, our own state, then the dynamic part, for all `.extern` arrays.
+
+    Where it overflows, the state comes first, so as to be in LDS.
+    """
     used = {s: None for function in kernel.functions for s in function.symbols if s.space == "shared"}
-    target, state_bytes = kernel.target, kernel.get(BarrierPlan).state_bytes
-    limit, end = target.shared_bytes, 0
+    offsets: dict[Symbol, int] = {}
+    barrier_offset, scratch_offset, end = _place_state(kernel, OVERFLOW_STATE_BYTES if overflows else 0)
     if used and _counts_down_to_shared(kernel):
-        room = limit - sum(aligned(symbol.size, 16) for symbol in used) - state_bytes
-        end = max(0, min(room, _SHARED_START))
+        room = kernel.target.shared_bytes - sum(aligned(symbol.size, 16) for symbol in used) - end
+        end = max(end, _SHARED_START) if overflows else max(0, min(room, _SHARED_START))
+    elif not overflows:
+        end = 0
+    start = end
     for symbol in sorted((s for s in used if not s.external), key=lambda s: -s.align):
         offsets[symbol] = aligned(end, symbol.align)
         end = offsets[symbol] + symbol.size
-        if end > limit:
+        if end - aligned(start, symbol.align) > MAX_SHARED_BYTES or end > OVERFLOW_SHARED_BYTES:
             raise symbol.error(
                 f"too much shared memory: with {symbol.name} the kernel needs {end:,} bytes, "
-                f"and {target.name} has {limit:,} for a block"
+                f"and a block can have {MAX_SHARED_BYTES:,}"
             )
-    barrier_offset = aligned(end, 8)
-    if state_bytes:
-        end = barrier_offset + state_bytes
-    scratch_offset = aligned(end, 16)
-    if any(GROUPS_SCRATCH in function.specials for function in kernel.functions):
-        end = scratch_offset + GROUPS_SCRATCH_BYTES
+    if not overflows:
+        barrier_offset, scratch_offset, end = _place_state(kernel, end)
     if dynamic := [symbol for symbol in used if symbol.external]:
         end = aligned(end, max(16, *(symbol.align for symbol in dynamic)))
         offsets.update(dict.fromkeys(dynamic, end))
-    if end > limit:
-        raise kernel.error(
-            f"too much shared memory: with padding and the state of its barriers the kernel needs "
-            f"{end:,} bytes, and {target.name} has {limit:,} for a block"
-        )
-    return MemoryPlan(parameters, offsets, barrier_offset, scratch_offset, end)
+    return _Shared(offsets, barrier_offset, scratch_offset, end)
+
+
+def _place_state(kernel: Kernel, end: int) -> tuple[int, int, int]:
+    """Where the barriers and the scratch of cooperative groups lie, and where they end."""
+    barrier_offset = aligned(end, 8)
+    if state_bytes := kernel.get(BarrierPlan).state_bytes:
+        end = barrier_offset + state_bytes
+    scratch_offset = aligned(end, 16)
+    if GROUPS_SCRATCH in specials_of(kernel):
+        end = scratch_offset + GROUPS_SCRATCH_BYTES
+    return barrier_offset, scratch_offset, end
 
 
 def _counts_down_to_shared(kernel: Kernel) -> bool:

@@ -40,7 +40,7 @@ class CudaLoader(ProgramLoader):
         self._functions[kernel] = Function(handle, info)
         return parameters
 
-    def function(self, kernel: str, block: Dim3) -> Function:
+    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
         return self._functions[kernel]
 
     def variable(self, name: str) -> Region:

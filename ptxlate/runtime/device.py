@@ -17,6 +17,7 @@ from ptxlate.runtime.context import Context
 from ptxlate.runtime.cuda_loader import CudaLoader
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, AmdDriver, Driver, Region
 from ptxlate.runtime.drivers.cuda_library import Cuda
+from ptxlate.runtime.hidden import HiddenArguments
 from ptxlate.runtime.loaders import CodeObjectLoader, Loader, TranslatingLoader
 from ptxlate.runtime.memory import MAX_BYTES, Allocation, Buffer, PinnedMemory, Shape, layout
 from ptxlate.runtime.module import Module
@@ -35,6 +36,7 @@ class Device:
     def __init__(self, driver: Driver) -> None:
         self._context = Context(driver)
         self._driver = driver
+        self._hidden = HiddenArguments(self._context)
         self.name = driver.name
         self.properties = driver.properties
         self.default_stream = Stream(self._context, DEFAULT_STREAM)
@@ -68,7 +70,7 @@ class Device:
     def load(self, source: Source | Code, *, include_dirs: Folders = (), defines: Macros = ()) -> Module:
         """Load what `ptxlate.compile` takes or returns, or any .hsaco for this GPU."""
         self._context.require_open()
-        return Module(self._context, self._loader(source, Nvcc(include_dirs, defines)))
+        return Module(self._context, self._loader(source, Nvcc(include_dirs, defines)), self._hidden)
 
     def _loader(self, source: Any, nvcc: Nvcc) -> Loader:
         source = through_nvcc(source, nvcc)

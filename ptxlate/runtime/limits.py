@@ -8,7 +8,7 @@ from operator import index
 from typing import Any
 
 from ptxlate.errors import PtxlateError
-from ptxlate.interface import Dim3, KernelInfo
+from ptxlate.interface import MAX_SHARED_BYTES, OVERFLOW_SHARED_BYTES, Dim3, KernelInfo
 from ptxlate.quantities import shown
 from ptxlate.targets import MAX_BLOCK_THREADS
 
@@ -52,9 +52,18 @@ def check_amd_grid(grid: Dim3, block: Dim3) -> None:
         )
 
 
-def check_shared(kernel: KernelInfo, dynamic: int, available: int) -> None:
+def check_shared(kernel: KernelInfo, dynamic: int, lds: int) -> None:
+    available = lds
+    if kernel.takes("overflow_pool"):
+        # The static part has our own state too, which the program does not count.
+        available = min(OVERFLOW_SHARED_BYTES, kernel.shared_bytes + MAX_SHARED_BYTES)
     if kernel.shared_bytes + dynamic > available:
+        room = f"this GPU has {lds} for a block"
+        if kernel.takes("overflow_pool") or (dynamic > MAX_SHARED_BYTES > lds):
+            room += f", and with global memory {MAX_SHARED_BYTES}"
+        elif kernel.shared_bytes + dynamic <= MAX_SHARED_BYTES:
+            room += ". Load its PTX, or compile it with --big-shared, to have the rest in global memory"
         raise PtxlateError(
             f"{kernel.name} needs {kernel.shared_bytes} bytes of static and {shown(dynamic)} of dynamic "
-            f"shared memory; this GPU has {available} for a block"
+            f"shared memory; {room}"
         )

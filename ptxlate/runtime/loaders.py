@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -43,7 +44,8 @@ class Loader(Protocol):
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
         """This also refuses a kernel that cannot run on the device."""
 
-    def function(self, kernel: str, block: Dim3) -> Function: ...
+    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
+        """With `big_shared`, if it can, code that has more shared memory than the GPU."""
 
     def variable(self, name: str) -> Region: ...
 
@@ -74,7 +76,7 @@ class CodeObjectLoader:
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
         return self._kernels[kernel].info.parameters
 
-    def function(self, kernel: str, block: Dim3) -> Function:
+    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
         return Function(self._driver.function(self._image, kernel), self._kernels[kernel].info)
 
     def variable(self, name: str) -> Region:
@@ -112,17 +114,19 @@ class TranslatingLoader(ProgramLoader):
     def __init__(self, context: Context, driver: AmdDriver, source: compiler.Source) -> None:
         super().__init__(context, source)
         self._driver = driver
+        self._options = Options(driver.target, cooperative=True)
         self._checked: dict[str, KernelInfo] = {}
         self._specialised: Counter[str] = Counter()
-        self._general: dict[str, Function] = {}
+        self._general: dict[tuple[str, Options], Function] = {}
         self._addresses: dict[str, int] = {}
         self._allocations: list[Allocation] = []
 
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
-        self._checked[kernel] = compiler.check_kernel(self._program, kernel, Options(self._driver.target))
+        self._checked[kernel] = compiler.check_kernel(self._program, kernel, self._options)
         return self._checked[kernel].parameters
 
-    def function(self, kernel: str, block: Dim3) -> Function:
+    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
+        options = replace(self._options, big_shared=big_shared)
         general, threads = self._checked[kernel], math.prod(block)
         # Knowing the block may let two warps share a wave after all, and so lift the limit on threads.
         may_pack = general.warps == "spread" and general.max_threads < threads <= MAX_BLOCK_THREADS
@@ -130,10 +134,10 @@ class TranslatingLoader(ProgramLoader):
             limits.check_block(general, block)
         if may_pack or self._specialised[kernel] < _SPECIALISED_BLOCKS:
             self._specialised[kernel] += 1
-            return self._build(kernel, Options(self._driver.target, block=block))
-        if kernel not in self._general:
-            self._general[kernel] = self._build(kernel, Options(self._driver.target))
-        return self._general[kernel]
+            return self._build(kernel, replace(options, block=block))
+        if (kernel, options) not in self._general:
+            self._general[kernel, options] = self._build(kernel, options)
+        return self._general[kernel, options]
 
     def variable(self, name: str) -> Region:
         variable = self._program.variable(name)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,12 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptxlate.errors import KernelFault, PtxlateError
-from ptxlate.interface import Dim3
+from ptxlate.interface import MAX_SHARED_BYTES, Dim3, KernelInfo
 from ptxlate.quantities import whole_number
 from ptxlate.runtime import limits
 from ptxlate.runtime.arguments import Packer
 from ptxlate.runtime.context import Context
-from ptxlate.runtime.drivers.base import AmdDriver
+from ptxlate.runtime.drivers.base import AmdDriver, ArgumentList
+from ptxlate.runtime.hidden import HiddenArguments
 from ptxlate.runtime.loaders import Function, Loader
 from ptxlate.runtime.memory import Buffer
 from ptxlate.runtime.submission import Submission
@@ -23,13 +26,16 @@ from ptxlate.runtime.submission import Submission
 if TYPE_CHECKING:
     from ptxlate.emulator import Counts
 
-_Prepared = tuple[Packer, dict[Dim3, Function]]  # with the code for each block so far
+# With the code so far: for each block, and for shared memory that fits the GPU or does not.
+_Prepared = tuple[Packer, dict[tuple[Dim3, bool], Function]]
+_LOG = logging.getLogger("ptxlate")
 
 
 class Module:
     """Kernels by name, and the variables that they share."""
 
-    def __init__(self, context: Context, loader: Loader) -> None:
+    def __init__(self, context: Context, loader: Loader, hidden: HiddenArguments) -> None:
+        self._hidden = hidden
         self._context = context
         self._loader = loader
         self._lock = threading.Lock()  # a loader serves one thread at a time
@@ -82,12 +88,14 @@ class Kernel:
         *arguments: object,
         shared: int = 0,
         stream: object = None,
+        cooperative: bool = False,
     ) -> Counts | None:
         """Queue the kernel, with CUDA's grid and block and `shared` bytes of dynamic shared memory.
 
+        All blocks of a `cooperative` launch run at once, so they can meet at `grid.sync()`.
         The emulator returns what it executed; a GPU returns None.
         """
-        return self._launch(grid, block, arguments, shared, stream)
+        return self._launch(grid, block, arguments, shared, stream, cooperative)
 
     def __call__(
         self,
@@ -101,7 +109,18 @@ class Kernel:
         """`launch`, spelled as in CuPy."""
         if not isinstance(args, tuple | list):
             raise PtxlateError(f"the arguments go in a tuple, as in kernel(grid, block, (x,)), not {args!r}")
-        return self._launch(grid, block, args, shared_mem, stream)
+        return self._launch(grid, block, args, shared_mem, stream, False)
+
+    def resident_blocks(self, block: limits.Dimensions, shared: int = 0) -> int:
+        """How many such blocks the device runs at once, which is the most for a cooperative launch."""
+        self._context.require_open()
+        block = limits.dimensions("block", block, limits.MAX_BLOCK)
+        shared = whole_number("the size of dynamic shared memory", shared, 0)
+        handle, info, _ = self._function(block, shared)
+        threads, driver = math.prod(block) * (2 if info.warps == "spread" else 1), self._context.driver
+        if info.takes("overflow_pool"):
+            return min(driver.resident_blocks(handle, threads, 0), self.module._hidden.slots)
+        return driver.resident_blocks(handle, threads, shared)
 
     def _launch(
         self,
@@ -110,33 +129,71 @@ class Kernel:
         arguments: Sequence[object],
         shared: int,
         stream: object,
+        cooperative: bool,
     ) -> Counts | None:
         context, driver = self._context, self._context.driver
         submission = Submission(context, stream)
         grid = limits.dimensions("grid", grid, limits.MAX_GRID)
         block = limits.dimensions("block", block, limits.MAX_BLOCK)
         shared = whole_number("the size of dynamic shared memory", shared, 0)
-        handle, info, source_lines = self._functions.get(block) or self._prepare(block)
-        limits.check_shared(info, shared, driver.properties.shared_bytes)
+        handle, info, source_lines = self._function(block, shared)
+        if cooperative:
+            self._check_cooperative(info, grid, block, shared)
         if info.warps == "spread":
             block = 2 * block[0], block[1], block[2]
         if self._on_amd:
             limits.check_amd_grid(grid, block)
         packed = self._packer.pack(arguments, submission)
+        if info.hidden:
+            packed = self.module._hidden.append(packed, info, grid, shared, cooperative, submission.stream)
+            shared = 0 if info.takes("overflow_pool") else shared
         with context.output.lock:
             try:
                 with driver.borrowing(submission.borrowed):
+                    if cooperative:
+                        listed = ArgumentList(packed, [one.offset for one in info.parameters + info.hidden])
+                        return driver.launch_cooperative(
+                            handle, grid, block, listed, shared, submission.stream
+                        )
                     return driver.launch(handle, grid, block, packed, shared, submission.stream)
             except PtxlateError as error:
                 if isinstance(error, KernelFault) and error.kernel == self.name:
+                    self.module._hidden.forget()
                     with suppress(PtxlateError):  # the fault matters more than its line
                         error.add_lines(source_lines(error.address))
                 raise context.explain(error) from None
 
-    def _prepare(self, block: Dim3) -> Function:
+    def _check_cooperative(self, info: KernelInfo, grid: Dim3, block: Dim3, shared: int) -> None:
+        if info.syncs_grid and not info.takes("grid_workspace"):
+            raise PtxlateError(
+                f"{self.name} was not compiled for a cooperative launch; "
+                "load its PTX, or compile it with --cooperative"
+            )
+        if math.prod(grid) > (most := self.resident_blocks(block, shared)):
+            raise PtxlateError(
+                f"a cooperative launch of {self.name} can have {most} such blocks on "
+                f"{self._context.driver.name}, not {math.prod(grid)}"
+            )
+
+    def _function(self, block: Dim3, shared: int) -> Function:
+        room = self._context.driver.properties.shared_bytes
+        key = block, room < shared <= MAX_SHARED_BYTES
+        function = self._functions.get(key) or self._prepare(*key)
+        if function.info.shared_bytes + shared > room:
+            if shared <= MAX_SHARED_BYTES and not function.info.takes("overflow_pool"):
+                function = self._functions.get((block, True)) or self._prepare(block, True)
+            limits.check_shared(function.info, shared, room)
+        return function
+
+    def _prepare(self, block: Dim3, big_shared: bool) -> Function:
         with self.module._lock:
-            if block not in self._functions:
-                function = self.module._loader.function(self.name, block)
+            if (block, big_shared) not in self._functions:
+                function = self.module._loader.function(self.name, block, big_shared)
                 limits.check_block(function.info, block)
-                self._functions[block] = function
-            return self._functions[block]
+                has_said = any(known.info.takes("overflow_pool") for known in self._functions.values())
+                if function.info.takes("overflow_pool") and not has_said:
+                    _LOG.warning(
+                        "ptxlate: %s is on a slower path: %s", self.name, "; ".join(function.info.slow_paths)
+                    )
+                self._functions[block, big_shared] = function
+            return self._functions[block, big_shared]

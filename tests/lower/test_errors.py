@@ -41,7 +41,7 @@ FAULTS = [
     ("mov.u64 %d1, §0x10000000000000000;", "does not fit"),
     (".reg §.u33 x;", "unexpected .u33"),
     (".reg .b32 §%big<2000000000>;", "at most 16,777,216"),
-    (".shared .b8 §s[70000]; st.shared.u8 [s], 0;", "too much shared memory"),
+    (".shared .b8 §s[240000]; st.shared.u8 [s], 0;", "too much shared memory"),
     (".local .b8 §l[1000000]; st.local.u8 [l], 0;", "too much local memory"),
     (".shared .b8 §s[4000000000000];", "the limit is"),
     ("bar.sync §16;", "numbered from 0 to 15"),

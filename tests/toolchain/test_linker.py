@@ -104,7 +104,7 @@ def test_the_reader_refuses_what_hip_would():
     with pytest.raises(PtxlateError, match="different GPUs"):
         read_code_object(data.replace(b"--gfx1100", b"--gfx1101"))
     with pytest.raises(PtxlateError, match="newer ptxlate"):
-        read_code_object(data.replace(b"\xa7version\x01", b"\xa7version\x02"))
+        read_code_object(data.replace(b"\xa7version\x01", b"\xa7version\x03"))
     for size in range(0, len(data), 97):
         with pytest.raises(PtxlateError):
             read_code_object(data[:size])

@@ -12,9 +12,10 @@ from ptxlate.lower.builder import CONSTANT, LOCAL, SHARED, Builder, Cell, Value,
 from ptxlate.lower.memory_model import SCOPE_WORDS, atomic_rmw, atomic_update, compare_and_swap, fence
 from ptxlate.lower.op import Op
 
-_REDUCES = Trait.EFFECT | Trait.WRITES | Trait.ATOMIC
+_REDUCES = Trait.EFFECT | Trait.WRITES | Trait.ATOMIC | Trait.BOUNDED
 _FETCHES = _REDUCES | Trait.READS | Trait.POLLS | Trait.VARYING
 _FENCES = Trait.EFFECT | Trait.FENCE
+_LOCK = "ptxlate.lock"
 _HEAD = "{.order}{.scope}{.space}"
 _SLOTS = {"scope": SCOPE_WORDS, "space": f"global {SHARED_WORDS}"}
 _ATOM = {"order": "relaxed acquire release acq_rel", **_SLOTS}
@@ -117,7 +118,7 @@ def swap_wide(b: Builder, op: Op, address: Operand, first: Value, second: Value 
         raise op.error("128-bit atomics at .sys scope are not supported: AMD GPUs have none")
 
     def locked() -> Value:
-        lock, result = op.kernel.lock(), Cell(b, undefined("i128"))
+        lock, result = op.kernel.word(_LOCK), Cell(b, undefined("i128"))
         fence(b, "release" if order in ("release", "acq_rel") else "acquire", scope)
         pending = Cell(b, const("i1", 1))
         with b.loop() as done:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from ptxlate.interface import TRAP_VARIABLE
 from ptxlate.ir import model
 from ptxlate.ir.calls import Call, callee_of
 from ptxlate.ir.model import Formal, Operand, Register, Symbol, bits_in, items_of
 from ptxlate.isa.forms import Trait, rule
 from ptxlate.isa.types import PRED, TYPES, U32, Type
 from ptxlate.lower import abi
-from ptxlate.lower.builder import LOCAL, Builder, Value
+from ptxlate.lower.builder import LOCAL, Builder, Value, i32
+from ptxlate.lower.memory_model import atomic_store, fence
 from ptxlate.lower.op import Op
 
 _STACK = Trait.EFFECT | Trait.STACK
@@ -45,7 +47,12 @@ def exit(b: Builder, op: Op) -> None:
 @rule("brkpt", "", Trait.EFFECT | Trait.TRAPS)
 def trap(b: Builder, op: Op) -> None:
     """With no debugger attached, `brkpt` ends the launch on NVIDIA too."""
-    b.intrinsic("trap", "void")
+    if op.kernel.options.soft_traps:
+        atomic_store(b, i32(1), op.kernel.word(TRAP_VARIABLE), "release", "sys")
+        fence(b, "sc", "sys")
+        b.intrinsic("amdgcn.endpgm", "void")
+    else:
+        b.intrinsic("trap", "void")
     b.do("unreachable")
 
 

@@ -12,8 +12,8 @@ from ptxlate.lower.op import Op
 # The object's fields, by their lowest bit: pending arrivals, expected arrivals, pending bytes, the phase.
 _PENDING, _EXPECTED, _BYTES, _PHASE = 0, 20, 40, 63
 _COUNT_MASK, _BYTES_MASK = (1 << 20) - 1, (1 << 23) - 1
-_CHANGES = Trait.EFFECT | Trait.WRITES | Trait.VARYING
-_TESTS = Trait.EFFECT | Trait.READS | Trait.POLLS | Trait.VARYING
+_CHANGES = Trait.EFFECT | Trait.WRITES | Trait.VARYING | Trait.BOUNDED
+_TESTS = Trait.EFFECT | Trait.READS | Trait.POLLS | Trait.VARYING | Trait.BOUNDED
 _SLOTS = {"scope": "cta cluster", "space": SHARED_WORDS}
 _ZERO = i32(0)
 

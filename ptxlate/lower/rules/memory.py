@@ -19,7 +19,7 @@ _HINTS = {
     "level2": "L2::evict_normal L2::evict_first L2::evict_last",
 }
 _PREFETCH = "L2::64B L2::128B L2::256B"
-_ACCESS = Trait.EFFECT | Trait.EXACT | Trait.MODELESS
+_ACCESS = Trait.EFFECT | Trait.EXACT | Trait.MODELESS | Trait.BOUNDED
 _LOAD, _STORE = _ACCESS | Trait.READS, _ACCESS | Trait.WRITES
 
 
@@ -135,11 +135,15 @@ def store(b: Builder, op: Op, address: Operand, source: Operand, policy: Value |
         _store(b, op, pointer, [op.read(item, op.type, True, True) for item in items])
 
 
-@rule("st.bulk{.weak}{.space}", "a:raw, size:u64, zero:u64", _STORE, space="shared::cta")
+@rule("st.bulk{.weak}{.space}", "a:raw, size:u64, zero:u64", _STORE & ~Trait.BOUNDED, space="shared::cta")
 def clear(b: Builder, op: Op, address: Operand, size: Value, zero: Value) -> None:
     if zero.const != 0:
         raise op.error("st.bulk can only store zero", op.operands[2])
-    b.intrinsic("memset", "void", pointer_to(op, address, op["space"]), const("i8", 0), size, const("i1", 0))
+    start, left = pointer_to(op, address, op["space"]), Cell(b, b.resize(size, 32))
+    with b.loop() as done:
+        b.leave_if(b.icmp("ult", left.get(), 8), done)
+        left.set(b.sub(left.get(), 8))
+        b.store(const("i64", 0), b.offset(start, b.resize(left.get(), start.bits)), 8)
 
 
 def _read_part(b: Builder, source: Value, type: str, count: Value) -> Value:

@@ -16,11 +16,11 @@ from ptxlate.lower.builder import (
     SHARED,
     Builder,
     Value,
-    const,
     i32,
     vector_of,
 )
 from ptxlate.lower.op import Op
+from ptxlate.lower.overflow import shared_window
 
 _SCALARS = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64"
 _BITS = Trait.CHEAP | Trait.EXACT | Trait.MODELESS | Trait.MOVES
@@ -65,18 +65,12 @@ def _pointer_type(op: Op) -> str:
     return CONSTANT if space == "param" else POINTERS[space]
 
 
-def _shared_window(b: Builder) -> Value:
-    """Shared memory's generic address. LLVM would fold an offset from a cast of zero to the bare offset."""
-    anchor = 16
-    return b.offset(b.cast("addrspacecast", const(SHARED, anchor), GENERIC), -anchor)
-
-
 @rule("cvta.space.type", "d <- a:raw", Trait.CASTS_ADDRESS, space=_SPACES, type="u64")
 def to_generic(b: Builder, op: Op, source: Operand) -> Value:
     value = address_value(op, source, op.type)
     type = LOCAL if value.type == LOCAL else _pointer_type(op)
     if type == SHARED:  # in 64 bits, so that an address below the window's start comes back into it
-        return b.offset(_shared_window(b), b.bitcast(value, "i64"))
+        return b.offset(shared_window(b), b.bitcast(value, "i64"))
     pointer = convert(b, value, type)
     if type == LOCAL:
         return b.cast("addrspacecast", pointer, GENERIC)

@@ -74,6 +74,16 @@ class LaunchExtra(ctypes.Structure):
         return extra
 
 
+class ArgumentList:
+    """The pointer to each argument, which is the only way in which a cooperative launch takes them."""
+
+    def __init__(self, arguments: bytes, offsets: Sequence[int]) -> None:
+        self._bytes = ctypes.create_string_buffer(arguments)
+        start = ctypes.addressof(self._bytes)
+        self.pointers = (ctypes.c_void_p * (len(offsets) + 1))(*(start + offset for offset in offsets))
+        self.arguments = arguments
+
+
 class Driver(ABC):
     name: str  # as `open_device` takes it
     index: int = 0  # among the GPUs of its vendor
@@ -109,6 +119,15 @@ class Driver(ABC):
     def launch(
         self, function: Handle, grid: Dim3, block: Dim3, arguments: bytes, shared: int, stream: int
     ) -> Counts | None: ...
+
+    @abstractmethod
+    def launch_cooperative(
+        self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int
+    ) -> Counts | None: ...
+
+    @abstractmethod
+    def resident_blocks(self, function: Handle, threads: int, shared: int) -> int:
+        """How many blocks of this size the whole device runs at once."""
 
     @abstractmethod
     def synchronize(self) -> None: ...

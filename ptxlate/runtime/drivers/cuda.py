@@ -6,7 +6,15 @@ import ctypes
 from typing import TYPE_CHECKING
 
 from ptxlate.interface import Dim3
-from ptxlate.runtime.drivers.base import Driver, Handle, LaunchExtra, MemoryKind, Properties, Region
+from ptxlate.runtime.drivers.base import (
+    ArgumentList,
+    Driver,
+    Handle,
+    LaunchExtra,
+    MemoryKind,
+    Properties,
+    Region,
+)
 from ptxlate.runtime.drivers.cuda_library import Cuda
 
 if TYPE_CHECKING:
@@ -69,6 +77,16 @@ class CudaDriver(Driver):
         extra = LaunchExtra.holding(arguments, _LAUNCH_PARAM_END)
         address = ctypes.addressof(extra) if arguments else 0
         self._call(self._api.cuLaunchKernel, function, *grid, *block, shared, stream, 0, address)
+
+    def launch_cooperative(
+        self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int
+    ) -> None:
+        pointers = ctypes.addressof(arguments.pointers)
+        self._call(self._api.cuLaunchCooperativeKernel, function, *grid, *block, shared, stream, pointers)
+
+    def resident_blocks(self, function: Handle, threads: int, shared: int) -> int:
+        occupancy = self._api.cuOccupancyMaxActiveBlocksPerMultiprocessor
+        return int(self._call(occupancy, function, threads, shared)[0]) * (self.properties.compute_units or 0)
 
     def synchronize(self) -> None:
         self._call(self._api.cuCtxSynchronize)

@@ -19,9 +19,10 @@ import numpy as np
 
 from ptxlate.emulator import Counts, Machine
 from ptxlate.emulator.arrays import Array
+from ptxlate.emulator.machine import RESIDENT_THREADS
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import Dim3
-from ptxlate.runtime.drivers.base import AmdDriver, Handle, MemoryKind, Properties, Region
+from ptxlate.runtime.drivers.base import AmdDriver, ArgumentList, Handle, MemoryKind, Properties, Region
 
 if TYPE_CHECKING:
     from ptxlate.runtime.blas.calls import Library
@@ -146,6 +147,16 @@ class EmulatedDriver(AmdDriver):
         return self._submit(
             stream, partial(self._machine.dispatch, image, name, grid, block, bytes(arguments), shared)
         )
+
+    def launch_cooperative(
+        self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int
+    ) -> Counts | None:
+        image, name = function
+        given = image, name, grid, block, arguments.arguments, shared
+        return self._submit(stream, partial(self._machine.dispatch, *given, cooperative=True))
+
+    def resident_blocks(self, function: Handle, threads: int, shared: int) -> int:
+        return RESIDENT_THREADS // threads
 
     def synchronize(self) -> None:
         with self._exclusive():  # another thread's work may be under way

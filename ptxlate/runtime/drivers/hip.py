@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import TYPE_CHECKING
 
 from ptxlate.interface import Dim3
-from ptxlate.runtime.drivers.base import AmdDriver, Handle, LaunchExtra, MemoryKind, Properties, Region
+from ptxlate.runtime.drivers.base import (
+    AmdDriver,
+    ArgumentList,
+    Handle,
+    LaunchExtra,
+    MemoryKind,
+    Properties,
+    Region,
+)
 from ptxlate.runtime.drivers.hip_library import Hip
 from ptxlate.targets import find_target
 
@@ -85,6 +94,16 @@ class HipDriver(AmdDriver):
     ) -> None:
         extra = LaunchExtra.holding(arguments, _LAUNCH_PARAM_END) if arguments else None
         self._call(self._api.hipModuleLaunchKernel, function, *grid, *block, shared, stream, None, extra)
+
+    def launch_cooperative(
+        self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int
+    ) -> None:
+        launch, pointers = self._api.hipModuleLaunchCooperativeKernel, ctypes.addressof(arguments.pointers)
+        self._call(launch, function, *grid, *block, shared, stream, pointers)
+
+    def resident_blocks(self, function: Handle, threads: int, shared: int) -> int:
+        occupancy = self._api.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
+        return int(self._call(occupancy, function, threads, shared)[0]) * (self.properties.compute_units or 0)
 
     def synchronize(self) -> None:
         self._call(self._api.hipDeviceSynchronize)
