@@ -100,8 +100,8 @@ def test_spread_warps_get_a_doubled_block():
             kernel, out = device.load(source)["k"], device.zeros(128, np.uint32)
             kernel.launch(1, 64, out)
             assert out.to_numpy().tolist() == [*range(64), *[0] * 64]
-            with refused(", as each warp needs a 64-lane wave of its own (a barrier"):
-                kernel.launch(1, 1024, out)
+        with refused(", as each warp needs a 64-lane wave of its own (a barrier"):
+            device.load(code)["k"].launch(1, 1024, out)
 
 
 def test_finding_the_installed_gpu_imports_no_numpy():
