@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 from ptxlate.errors import PtxlateError, SourceError
 
 if TYPE_CHECKING:
-    from ptxlate.compiler import Code, compile
+    from ptxlate.api import compile
+    from ptxlate.compiler import Code
     from ptxlate.runtime import open_device
 
 __all__ = ["Code", "PtxlateError", "SourceError", "compile", "open_device"]
 __version__ = "0.1.0"
 
 # Imported at first use: the compiler starts without NumPy, and a command without what it does not need.
-_HOMES = {"Code": "ptxlate.compiler", "compile": "ptxlate.compiler", "open_device": "ptxlate.runtime"}
+_HOMES = {"Code": "ptxlate.compiler", "compile": "ptxlate.api", "open_device": "ptxlate.runtime"}
 
 
 def __getattr__(name: str) -> object:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import click
 
+from ptxlate import runtime
 from ptxlate.cli.inputs import Command, input_options, read_inputs
-from ptxlate.compiler.code import chosen_kernels, installed_arch, options_for
+from ptxlate.compiler.code import chosen_kernels, options_for
 from ptxlate.compiler.jobs import Outcome, Schedule, make_all
 from ptxlate.compiler.kernels import Product, T
 from ptxlate.compiler.program import Program, open_program
@@ -66,7 +67,7 @@ class Request:
 
     @cached_property
     def targets(self) -> list[Options]:
-        archs = self.archs or list(filter(None, [installed_arch()]))
+        archs = self.archs or list(filter(None, [runtime.installed_arch()]))
         if not archs:
             note(f"no AMD GPU found, so the target is {DEFAULT_ARCH}; choose another with --arch")
         return list(dict.fromkeys(options_for(arch, self.max_threads) for arch in archs or [DEFAULT_ARCH]))

@@ -1,6 +1,6 @@
 """Drives the compiler: opening programs, caching, parallel jobs and linking."""
 
-from ptxlate.compiler.code import Code, compile
+from ptxlate.compiler.code import Code
 from ptxlate.compiler.kernels import Built, build_kernel, check_kernel, link
 from ptxlate.compiler.program import Program, open_program
 from ptxlate.compiler.sources import Source
@@ -12,7 +12,6 @@ __all__ = [
     "Source",
     "build_kernel",
     "check_kernel",
-    "compile",
     "link",
     "open_program",
 ]

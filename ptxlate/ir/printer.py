@@ -13,7 +13,8 @@ from ptxlate.ptx.tree import Integer, Real
 
 
 def print_kernel(kernel: Kernel) -> str:
-    return "\n".join(_Printer(function).text() for function in kernel.functions)
+    functions = (_Printer(function).text() for function in kernel.functions)
+    return f"// {kernel.target.name}, {kernel.layout.name} warps\n" + "\n".join(functions)
 
 
 class _Printer:

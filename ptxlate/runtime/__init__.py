@@ -1,6 +1,6 @@
 """Runs kernels: one `Device` interface over HIP, the emulator and CUDA.
 
-The compiler imports this package to learn which GPU is installed, so nothing heavy is imported here.
+`compile` imports this package to learn which GPU is installed, so nothing heavy is imported here.
 """
 
 from __future__ import annotations

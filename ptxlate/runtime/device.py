@@ -27,7 +27,7 @@ from ptxlate.runtime.submission import Submission
 if TYPE_CHECKING:
     from ptxlate import Code
     from ptxlate.compiler import Source
-    from ptxlate.runtime.blas.routines import Blas
+    from ptxlate.runtime.blas import Blas
 
 
 class Device:
@@ -91,7 +91,7 @@ class Device:
 
     @cached_property
     def blas(self) -> Blas:
-        from ptxlate.runtime.blas.routines import Blas
+        from ptxlate.runtime.blas import Blas
 
         return Blas(self._context)
 

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ptxlate.runtime.blas.calls import DATA_TYPES, GEMM_TYPES, Gemm, Matrix, Syrk, Trsm
-from ptxlate.runtime.blas.reference import NumpyBlas
+from ptxlate.blas.calls import DATA_TYPES, GEMM_TYPES, Gemm, Matrix, Syrk, Trsm
+from ptxlate.blas.reference import NumpyBlas
 from tests.mock_driver.gpu import gpu
 
 OPERATIONS = {111: "N", 112: "T", 113: "C"}

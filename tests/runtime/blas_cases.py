@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import ptxlate
-from ptxlate.runtime.blas.calls import DATA_TYPES, GEMM_TYPES
+from ptxlate.blas.calls import DATA_TYPES, GEMM_TYPES
 
 RECORDED = Path(__file__).parent / "data" / "cublas.npz"
 M, N, K, LEADING, BATCH = 8, 5, 12, 16, 3

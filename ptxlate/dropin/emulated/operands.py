@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ptxlate.blas.reference import Array, narrowed, widened
 from ptxlate.dropin.emulated.memory import AddressSpace
 from ptxlate.dropin.remote import Refusal
-from ptxlate.runtime.blas.reference import Array, narrowed, widened
 
 INVALID_VALUE, NOT_SUPPORTED = 3, 7  # hipBLAS's statuses
 Type = np.dtype[Any]

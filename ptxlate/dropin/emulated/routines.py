@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ptxlate.blas.reference import Array, narrowed, operated, solve, updated, widened
 from ptxlate.dropin.emulated.operands import BF16, NOT_SUPPORTED, Operands, Type, require
-from ptxlate.runtime.blas.reference import Array, narrowed, operated, solve, updated, widened
 
 Routine = Callable[[Operands], None]
 ROUTINES: dict[str, Routine] = {}

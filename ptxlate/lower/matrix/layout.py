@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ptxlate.lower.builder import FALSE, Value
+from ptxlate.lower.lane_patterns import ROW_SHL, ROW_SHR, exchange
 from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
-from ptxlate.lower.warps.patterns import ROW_SHL, ROW_SHR, exchange
 
 Bit = str | None  # None: the same data either way
 Place = frozenset[str]  # the bits that are set in a register's number

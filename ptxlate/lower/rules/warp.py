@@ -11,8 +11,8 @@ from functools import cache
 
 from ptxlate.isa.forms import Trait, rule
 from ptxlate.lower.builder import Builder, Cell, Value, const, i32
+from ptxlate.lower.lane_patterns import exchange, rotate
 from ptxlate.lower.op import Op
-from ptxlate.lower.warps.patterns import exchange, rotate
 
 _ACROSS = Trait.EFFECT | Trait.VARYING | Trait.CONVERGENT | Trait.MODELESS
 _SYNC = _ACROSS | Trait.MASKED

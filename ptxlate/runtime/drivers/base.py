@@ -14,8 +14,8 @@ from ptxlate.interface import Dim3
 from ptxlate.targets import Target
 
 if TYPE_CHECKING:
+    from ptxlate.blas.calls import Library
     from ptxlate.emulator import Counts
-    from ptxlate.runtime.blas.calls import Library
 
 Handle = Any  # a driver's own name for loaded code or for one kernel in it
 DEFAULT_STREAM = 0

@@ -18,7 +18,7 @@ from ptxlate.runtime.drivers.base import (
 from ptxlate.runtime.drivers.cuda_library import Cuda
 
 if TYPE_CHECKING:
-    from ptxlate.runtime.blas.calls import Library
+    from ptxlate.blas.calls import Library
 
 _LAUNCH_PARAM_END = 0
 _NAME_BYTES = 256
@@ -121,6 +121,6 @@ class CudaDriver(Driver):
         return float(self._call(self._api.cuEventElapsedTime, start, end)[0])
 
     def open_blas(self) -> Library:
-        from ptxlate.runtime.blas.cublas import CuBlas
+        from ptxlate.runtime.drivers.cublas import CuBlas
 
         return CuBlas(self._cuda)

@@ -25,7 +25,7 @@ from ptxlate.interface import Dim3
 from ptxlate.runtime.drivers.base import AmdDriver, ArgumentList, Handle, MemoryKind, Properties, Region
 
 if TYPE_CHECKING:
-    from ptxlate.runtime.blas.calls import Library
+    from ptxlate.blas.calls import Library
 
 Work = Callable[[], Counts | None]
 
@@ -191,6 +191,6 @@ class EmulatedDriver(AmdDriver):
         """The emulator has no model of time."""
 
     def open_blas(self) -> Library:
-        from ptxlate.runtime.blas.reference import NumpyBlas
+        from ptxlate.blas.reference import NumpyBlas
 
         return NumpyBlas(self._view)  # it runs inside `borrowing`

@@ -19,7 +19,7 @@ from ptxlate.runtime.drivers.hip_library import Hip
 from ptxlate.targets import find_target
 
 if TYPE_CHECKING:
-    from ptxlate.runtime.blas.calls import Library
+    from ptxlate.blas.calls import Library
 
 
 _LAUNCH_PARAM_END = 3
@@ -138,6 +138,6 @@ class HipDriver(AmdDriver):
         return float(self._call(self._api.hipEventElapsedTime, start, end)[0])
 
     def open_blas(self) -> Library:
-        from ptxlate.runtime.blas.hipblas import HipBlas
+        from ptxlate.runtime.drivers.hipblas import HipBlas
 
         return HipBlas(self._hip)

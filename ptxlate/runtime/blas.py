@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ptxlate.blas.calls import DATA_TYPES, GEMM_TYPES, Call, Gemm, Matrix, Syrk, Trsm
 from ptxlate.errors import PtxlateError
 from ptxlate.quantities import whole_number
-from ptxlate.runtime.blas.calls import DATA_TYPES, GEMM_TYPES, Call, Gemm, Matrix, Syrk, Trsm
 from ptxlate.runtime.context import Context
 from ptxlate.runtime.memory import MAX_BYTES
 from ptxlate.runtime.submission import Submission

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxlate.runtime.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk
+from ptxlate.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk
 
 Array = NDArray[Any]
 _POINTER_SIZE = 8

@@ -6,10 +6,10 @@ import ctypes
 
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
+from ptxlate.blas.calls import DATA_TYPES
 from ptxlate.errors import PtxlateError
-from ptxlate.runtime.blas.calls import DATA_TYPES
-from ptxlate.runtime.blas.vendor import Argument, VendorBlas, Wide, c_argument
 from ptxlate.runtime.drivers.cuda_library import Cuda
+from ptxlate.runtime.drivers.vendor_blas import Argument, VendorBlas, Wide, c_argument
 
 _CONSTANTS = {
     "OP_N": 0,

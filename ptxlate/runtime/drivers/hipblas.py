@@ -7,8 +7,8 @@ import ctypes
 import numpy as np
 
 from ptxlate.errors import PtxlateError
-from ptxlate.runtime.blas.vendor import Argument, Constant, VendorBlas, Wide, c_argument
 from ptxlate.runtime.drivers.hip_library import Hip, library_path
+from ptxlate.runtime.drivers.vendor_blas import Argument, Constant, VendorBlas, Wide, c_argument
 
 
 class HipBlas(VendorBlas):

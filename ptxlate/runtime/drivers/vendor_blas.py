@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptxlate.runtime.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk, Trsm
+from ptxlate.blas.calls import DATA_TYPES, Call, Gemm, Matrix, Syrk, Trsm
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM
 
 

@@ -1,0 +1,1 @@
+"""BLAS calls with cuBLAS's arguments and meaning, and their results in NumPy, for the emulator."""
