@@ -106,7 +106,7 @@ class Vector:
 
 @dataclass(slots=True)
 class Group:
-    """`(a, b)` in a call."""
+    """`(a, b)` in a call; or `[a, {x, y}]`, whose first item is an `Address`."""
 
     items: tuple[Operand, ...]
 

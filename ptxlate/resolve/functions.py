@@ -298,8 +298,11 @@ class _FunctionResolver:
                 raise ParseError("syntax error: expected ',' or ';'", offset + end)
             raise ParseError(f"syntax error: this {opener!r} is not closed", offset)
         if opener == "[":
-            inner = text[1:-1].strip()
-            return self._address(inner, offset + text.find(inner))
+            first, comma, rest = text[1:-1].partition(",")
+            address = self._address(first.strip(), offset + text.find(first.strip()))
+            if not comma:
+                return address
+            return model.Group((address, *self._operands(rest, offset + len(first) + 2)))
         items = self._operands(text[1:-1], offset + 1, nested=True)
         return Vector(items) if opener == "{" else model.Group(items)
 
