@@ -11,6 +11,8 @@ Dim3 = tuple[int, int, int]
 
 TRAP_VARIABLE = "__ptxlate_trapped"
 GRID_WORKSPACE_BYTES = 8
+MAX_CLUSTER_BLOCKS = 16
+CLUSTER_SHARED_STEP = 1024
 MAX_SHARED_BYTES = 227 << 10  # for a block, as on NVIDIA's largest GPUs
 # A slot of the overflow pool has its lock, then room for all of a block's shared memory with our own state.
 OVERFLOW_LOCK_BYTES = 256
@@ -30,6 +32,7 @@ class Options:
     split_grid: bool = False  # a launch may come as several dispatches along x
     cooperative: bool = False  # a launch may be cooperative
     big_shared: bool = False  # shared memory may be more than the GPU has
+    cluster: Dim3 | None = None  # every launch gives this cluster
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,12 @@ class KernelInfo:
         dynamic_shared  the launch's bytes of dynamic shared memory
         first_block     the x of this dispatch's first block
         grid_x          the x of the whole launch's grid
+        block_shared    in a cluster, the bytes of dynamic shared memory for each block
+        block_x, _y, _z in a cluster, the block
+
+    A `cluster` of n blocks, n > 1, is one work-group, and `shared_bytes` is for them all. Before all else
+    the launch changes: its grid counts clusters, its block is (the threads rounded up to whole warps, n, 1),
+    and its dynamic shared memory is n times a block's, rounded up to CLUSTER_SHARED_STEP.
 
     `syncs_grid` says that it asks for the grid's workspace. Without that argument it finds none.
     """
@@ -79,6 +88,7 @@ class KernelInfo:
     slow_paths: tuple[str, ...] = ()
     hidden: tuple[Parameter, ...] = ()
     syncs_grid: bool = False
+    cluster: Dim3 = (1, 1, 1)
 
     def takes(self, hidden: str) -> bool:
         return any(argument.name == hidden for argument in self.hidden)

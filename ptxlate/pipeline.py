@@ -19,7 +19,10 @@ from ptxlate.lower import rules, special
 from ptxlate.lower.context import KernelContext
 from ptxlate.lower.module import lower_module
 from ptxlate.passes import Pass
+from ptxlate.passes.bulk.expansion import expand_bulk_copies
+from ptxlate.passes.bulk.helpers import recruit_helpers
 from ptxlate.passes.calls import expand_indirect_calls, promote_parameters
+from ptxlate.passes.clusters import join_cluster_barriers, merge_cluster
 from ptxlate.passes.if_conversion import if_convert
 from ptxlate.passes.lanes import order_leaving, pack_warps, schedule_lanes
 from ptxlate.passes.lanes.tails import duplicate_tails
@@ -34,18 +37,23 @@ from ptxlate.resolve import variables
 from ptxlate.resolve.declare import opaque_kind
 from ptxlate.resolve.functions import Resolver, Vocabulary, parse
 from ptxlate.resolve.kernel import read_kernel
+from ptxlate.targets import WARP_SIZE
 
 __all__ = ["PASSES", "read_variable", "resolve", "rules", "run_passes", "translate"]
 
 PASSES = (
     expand_indirect_calls,
     promote_parameters,
+    expand_bulk_copies,
+    join_cluster_barriers,
+    merge_cluster,
     if_convert,
     reconverge_loops,
     order_leaving,
     pack_warps,
     duplicate_tails,
     schedule_lanes,
+    recruit_helpers,
     form_products,
     keep_sums,
     share_row_addresses,
@@ -104,12 +112,14 @@ def _inspect(kernel: Kernel, step: str) -> None:
 
 def _info(context: KernelContext) -> KernelInfo:
     kernel, memory = context.source, context.memory
+    cluster = kernel.cluster
+    row = kernel.max_threads // cluster.blocks // WARP_SIZE * WARP_SIZE
     return KernelInfo(
         kernel.entry.declaration.symbol,
         memory.parameters,
         memory.shared_bytes,
-        kernel.max_threads,
-        kernel.block,
+        min(cluster.max_threads, kernel.max_threads if cluster.blocks == 1 else row),
+        cluster.block,
         kernel.layout.name,
         kernel.layout.reason,
         lanes="independent" if kernel.independent else "lockstep",
@@ -117,6 +127,7 @@ def _info(context: KernelContext) -> KernelInfo:
         slow_paths=(*kernel.slow_paths, *memory.slow_paths),
         hidden=memory.hidden,
         syncs_grid=not GRID_WORKSPACE.isdisjoint(specials_of(kernel)),
+        cluster=cluster.shape,
     )
 
 

@@ -143,7 +143,8 @@ class Uniformity:
         block, group = self._kernel.block, self._group
         if register.name == "%tid" and block:
             return _thread_index_bits(block, group.size)[register.axis or 0]
-        if register.name == "%tid" and group.whole_rows and group.size == WARP_SIZE:
+        whole_rows = group.whole_rows or self._kernel.cluster.blocks > 1
+        if register.name == "%tid" and whole_rows and group.size == WARP_SIZE:
             return 0 if register.axis else _LOWEST
         varies = register.name in PER_LANE or (register.name in PER_WARP and group.size > WARP_SIZE)
         return self._bits.of(register, 32).possible * varies

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -128,6 +129,8 @@ def summary(error: PtxlateError) -> str:
 def special_launch(info: KernelInfo) -> str | None:
     """What a HIP program must do differently from a CUDA one, if anything."""
     steps = [f"double the block's x, for at most {info.max_threads} CUDA threads"] * (info.warps == "spread")
+    if (blocks := math.prod(info.cluster)) > 1:
+        steps.insert(0, f"launch each cluster of {info.cluster} as one block of (whole warps, {blocks}, 1)")
     if info.hidden:
         steps.append(f"add the hidden arguments {', '.join(argument.name for argument in info.hidden)}")
     if info.takes("overflow_pool"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
@@ -35,6 +36,20 @@ class Layout:
         return 2 * WARP_SIZE if self.name == "packed" else WARP_SIZE
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """The blocks that one work-group runs. If they are several, `Kernel.block` becomes the work-group."""
+
+    shape: Dim3
+    explicit: bool  # the kernel or the launch has given the shape
+    block: Dim3 | None  # CUDA's
+    max_threads: int  # of such a block
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.shape)
+
+
 @dataclass(eq=False)
 class Kernel:
     entry: Function
@@ -42,6 +57,7 @@ class Kernel:
     block: Dim3 | None  # of every launch, if that is known
     max_threads: int
     constants: Callable[[], list[Symbol]]  # gives all the `.const` variables that the program has for it
+    cluster: Cluster
     layout: Layout = Layout("native", "this GPU's waves have 32 lanes")
     independent: str = ""  # why each lane keeps its own place in some part of it; empty if none does
     slow_paths: list[str] = field(default_factory=list)  # a sentence for each costly fallback

@@ -63,6 +63,7 @@ class Trait(enum.Flag):
     GIVES_CARRY = enum.auto()  # as a second result, likewise
     VARYING = enum.auto()  # its result can differ between threads although its operands do not
     CASTS_ADDRESS = enum.auto()  # between generic and its slot "space"; from generic, if it has "to"
+    RANKS = enum.auto()  # finds which block of the cluster an address is in, or moves it to another
 
     # Floats. Without these, it rounds, and needs subnormals kept unless it has `.ftz`.
     MODAL = enum.auto()  # one instruction that follows the hardware's mode, so it can switch that
@@ -83,6 +84,9 @@ class Trait(enum.Flag):
     SWAPS = enum.auto()  # compare-and-swap, whose sources are the address, the expected and the new value
     FENCE = enum.auto()  # lets a later plain load see what another thread did
     BOUNDED = enum.auto()  # touches only the aligned 32 bytes in which its address lies
+    BULK = enum.auto()  # an asynchronous copy, which a pass takes apart
+    HELPED = enum.auto()  # all active lanes do it together, for each in which its last source holds
+    SWIZZLES = enum.auto()  # where its data lies depends on the low ten bits of the shared address
     STACK = enum.auto()  # moves the stack pointer
 
     # Control

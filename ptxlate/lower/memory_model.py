@@ -10,7 +10,7 @@ SCOPE_WORDS = "cta cluster gpu sys"
 _SCOPES = {
     "warp": ' syncscope("wavefront")',
     "cta": ' syncscope("workgroup")',
-    "cluster": ' syncscope("workgroup")',  # each block is a cluster of one
+    "cluster": ' syncscope("workgroup")',  # a cluster is one work-group
     "gpu": ' syncscope("agent")',
     "sys": "",
 }

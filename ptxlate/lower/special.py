@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ptxlate.ir.model import Special
 from ptxlate.isa.specials import GROUPS_SCRATCH
-from ptxlate.lower.builder import CONSTANT, FALSE, Value, const, i32
+from ptxlate.lower.builder import CONSTANT, Value, const, i32
 from ptxlate.lower.context import FunctionContext
 from ptxlate.targets import WARP_SIZE
 
@@ -64,7 +64,7 @@ def _from_lane(f: FunctionContext, bits: int) -> Value:
     return f.builder.shl(bits, f.warp.lane())
 
 
-# A launch has no clusters, so each block is a cluster of one.
+# For a cluster of one block. In any other, a pass has written them in terms of the work-group's.
 VECTORS: dict[str, Callable[[FunctionContext, int], Value]] = {
     "%tid": lambda f, axis: f.warp.thread_index(axis),
     "%ntid": lambda f, axis: f.warp.block_size(axis),
@@ -90,7 +90,7 @@ SCALARS: dict[str, Callable[[FunctionContext], Value]] = {
     "%gridid": lambda f: f.builder.intrinsic("amdgcn.dispatch.id", "i64"),
     "%cluster_ctarank": lambda f: i32(0),
     "%cluster_nctarank": lambda f: i32(1),
-    "%is_explicit_cluster": lambda f: FALSE,
+    "%is_explicit_cluster": lambda f: const("i1", f.kernel.source.cluster.explicit),
     "%clock": lambda f: f.builder.resize(_nanoseconds(f), 32),
     "%clock_hi": lambda f: _high(f, _nanoseconds(f)),
     "%clock64": _nanoseconds,

@@ -15,6 +15,7 @@ def specials_of(kernel: Kernel) -> set[str]:
 def plan_hidden(kernel: Kernel, options: Options, start: int, overflows: bool) -> tuple[Parameter, ...]:
     """`start` is where the kernel's own parameters end."""
     specials = specials_of(kernel)
+    named = [form.words["name"] for form in kernel.uses if form.rule.keyword == "hidden"]
     wanted = (
         ("grid_workspace", 8, options.cooperative and specials & GRID_WORKSPACE),
         ("overflow_pool", 8, overflows),
@@ -22,6 +23,7 @@ def plan_hidden(kernel: Kernel, options: Options, start: int, overflows: bool) -
         ("dynamic_shared", 4, overflows and specials & SHARED_SIZES),
         ("first_block", 4, options.split_grid and specials & BLOCK_INDICES),
         ("grid_x", 4, options.split_grid and specials & GRID_SIZES),
+        *((name, 4, True) for name in sorted(named)),
     )
     hidden = []
     for name, size, needed in wanted:

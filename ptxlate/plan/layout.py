@@ -43,8 +43,12 @@ def choose_layout(kernel: Kernel) -> Layout:
 
 
 def _counting(kernel: Kernel) -> str | None:
-    counted = kernel.get(BarrierPlan).counted
-    return "a barrier with a thread count can hold one warp and not its neighbour" if counted else None
+    plan = kernel.get(BarrierPlan)
+    if plan.blocks > 1:
+        return "the blocks of a cluster go their own ways"
+    if plan.counted:
+        return "a barrier with a thread count can hold one warp and not its neighbour"
+    return next((f"warps wait for their {group} in a loop" for group in sorted(plan.groups)), None)
 
 
 def _waiting(kernel: Kernel) -> str | None:

@@ -18,6 +18,7 @@ from ptxlate.plan.overflow import Overflow, plan_overflow
 from ptxlate.resolve.signature import aligned, place_parameters
 
 _SHARED_START = 1024  # the address of the first shared variable on NVIDIA's GPUs since sm_80
+_TILE_ALIGNMENT = 128
 
 
 @dataclass(frozen=True)
@@ -56,32 +57,47 @@ def plan_memory(kernel: Kernel, options: Options) -> MemoryPlan:
     return MemoryPlan(parameters, hidden, offsets | shared.offsets, *shared[1:], overflow, tuple(slow_paths))
 
 
+def shared_variables(kernel: Kernel) -> dict[Symbol, int]:
+    """With their alignments. Code that swizzles counts on tiles starting as NVIDIA's shared memory does."""
+    swizzles = kernel.has(Trait.SWIZZLES)
+
+    def alignment(symbol: Symbol) -> int:
+        is_tile = symbol.external or (symbol.align >= _TILE_ALIGNMENT and symbol.size % _SHARED_START == 0)
+        return max(symbol.align, _SHARED_START) if swizzles and is_tile else symbol.align
+
+    return {s: alignment(s) for function in kernel.functions for s in function.symbols if s.space == "shared"}
+
+
 def _place_shared(kernel: Kernel, overflows: bool) -> _Shared:
     """Static variables, our own state, then the dynamic part, for all `.extern` arrays.
 
-    Where it overflows, the state comes first, so as to be in LDS.
+    Where it overflows, the state comes first, so as to be in LDS. So it does in a cluster, whose one
+    variable goes on into the dynamic part.
     """
-    used = {s: None for function in kernel.functions for s in function.symbols if s.space == "shared"}
+    used = shared_variables(kernel)
     offsets: dict[Symbol, int] = {}
     barrier_offset, scratch_offset, end = _place_state(kernel, OVERFLOW_STATE_BYTES if overflows else 0)
-    if used and _counts_down_to_shared(kernel):
+    is_cluster = kernel.cluster.blocks > 1
+    if is_cluster:
+        end = max(end, _SHARED_START)
+    elif used and _counts_down_to_shared(kernel):
         room = kernel.target.shared_bytes - sum(aligned(symbol.size, 16) for symbol in used) - end
         end = max(end, _SHARED_START) if overflows else max(0, min(room, _SHARED_START))
     elif not overflows:
         end = 0
     start = end
-    for symbol in sorted((s for s in used if not s.external), key=lambda s: -s.align):
-        offsets[symbol] = aligned(end, symbol.align)
+    for symbol in sorted((s for s in used if not s.external), key=lambda s: -used[s]):
+        offsets[symbol] = aligned(end, used[symbol])
         end = offsets[symbol] + symbol.size
-        if end - aligned(start, symbol.align) > MAX_SHARED_BYTES or end > OVERFLOW_SHARED_BYTES:
+        if end - aligned(start, used[symbol]) > MAX_SHARED_BYTES or end > OVERFLOW_SHARED_BYTES:
             raise symbol.error(
                 f"too much shared memory: with {symbol.name} the kernel needs {end:,} bytes, "
                 f"and a block can have {MAX_SHARED_BYTES:,}"
             )
-    if not overflows:
+    if not overflows and not is_cluster:
         barrier_offset, scratch_offset, end = _place_state(kernel, end)
     if dynamic := [symbol for symbol in used if symbol.external]:
-        end = aligned(end, max(16, *(symbol.align for symbol in dynamic)))
+        end = aligned(end, max(16, *(used[symbol] for symbol in dynamic)))
         offsets.update(dict.fromkeys(dynamic, end))
     return _Shared(offsets, barrier_offset, scratch_offset, end)
 

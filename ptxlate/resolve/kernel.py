@@ -9,7 +9,7 @@ from functools import cache
 from ptxlate.interface import Dim3, Options
 from ptxlate.ir import model
 from ptxlate.ir.calls import Call
-from ptxlate.ir.kernel import Kernel
+from ptxlate.ir.kernel import Cluster, Kernel
 from ptxlate.ir.model import Formal, Function, Instruction, Symbol, bits_in
 from ptxlate.isa.forms import Trait
 from ptxlate.resolve.functions import Resolver
@@ -41,7 +41,9 @@ def read_kernel(resolver: Resolver, options: Options) -> Kernel:
         ]
         return [symbol for symbol in declared if symbol.space == "const" and not symbol.external]
 
-    return Kernel(entry, options.target, *_block_limits(entry, options), constants)
+    limits, shape = _block_limits(entry, options), _cluster_shape(entry, options)
+    cluster = Cluster(shape or (1, 1, 1), shape is not None, *limits)
+    return Kernel(entry, options.target, *limits, constants, cluster)
 
 
 def _sizes(formals: Sequence[Formal]) -> list[int]:
@@ -106,10 +108,15 @@ def _dimensions(entry: Function, word: str) -> Dim3 | None:
     return x, y, z
 
 
-def _block_limits(entry: Function, options: Options) -> tuple[Dim3 | None, int]:
-    if math.prod(_dimensions(entry, "reqnctapercluster") or ()) > 1:
-        cause = ".reqnctapercluster is not supported: AMD GPUs have no clusters of blocks"
+def _cluster_shape(entry: Function, options: Options) -> Dim3 | None:
+    required = _dimensions(entry, "reqnctapercluster")
+    if required and options.cluster not in (None, required):
+        cause = f"this kernel requires the cluster {required}, not {options.cluster}"
         raise entry.declaration.error(cause, entry.settings["reqnctapercluster"].offset)
+    return required or options.cluster
+
+
+def _block_limits(entry: Function, options: Options) -> tuple[Dim3 | None, int]:
     bound = _dimensions(entry, "maxntid") or (MAX_BLOCK_THREADS,)
     most = min(math.prod(bound), options.max_threads or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
     block = _dimensions(entry, "reqntid") or options.block

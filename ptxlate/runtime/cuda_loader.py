@@ -35,12 +35,15 @@ class CudaLoader(ProgramLoader):
         # Past 48 KiB, CUDA gives dynamic shared memory only to a kernel that has asked for it.
         room = self._context.driver.properties.shared_bytes - shared
         call(api.cuFuncSetAttribute, handle, attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, room)
+        call(
+            api.cuFuncSetAttribute, handle, attributes.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1
+        )
         parameters = kernel_parameters(declaration)
         info = KernelInfo(kernel, parameters, shared, threads, None, "native", "NVIDIA's own warps")
         self._functions[kernel] = Function(handle, info)
         return parameters
 
-    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
+    def function(self, kernel: str, block: Dim3, big_shared: bool, cluster: Dim3 | None) -> Function:
         return self._functions[kernel]
 
     def variable(self, name: str) -> Region:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -23,6 +24,7 @@ from ptxlate.runtime.memory import MAX_BYTES, Allocation, Buffer, PinnedMemory, 
 from ptxlate.runtime.module import Module
 from ptxlate.runtime.streams import Stream
 from ptxlate.runtime.submission import Submission
+from ptxlate.runtime.tensor_maps import describe
 
 if TYPE_CHECKING:
     from ptxlate import Code
@@ -82,6 +84,31 @@ class Device:
         if code is not None:
             raise PtxlateError(f"{self.name} runs the original PTX, not an AMD code object")
         return CudaLoader(self._context, Cuda(self._driver.index), source)
+
+    def tensor_map(
+        self,
+        buffer: Buffer,
+        box: Sequence[int],
+        *,
+        shape: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None,
+        steps: Sequence[int] | None = None,
+        type: str | None = None,
+        swizzle: int = 0,
+        fill_nan: bool = False,
+    ) -> bytes:
+        """This device's `CUtensorMap` for copying boxes of a buffer, which must outlive its use.
+
+        Axes are in NumPy's order. `strides`, in bytes, and `steps`, in elements, leave out the last.
+        """
+        if not isinstance(buffer, Buffer):
+            raise PtxlateError(f"a tensor map needs a device buffer, not {buffer.__class__.__name__}")
+        memory, shape = (
+            Submission(self._context, None).on_device(buffer),
+            buffer.shape if shape is None else shape,
+        )
+        described = describe(memory, buffer.dtype, shape, strides, box, steps, type, swizzle, fill_nan)
+        return self._driver.encode_tensor_map(described)
 
     def stream(self) -> Stream:
         self._context.require_open()

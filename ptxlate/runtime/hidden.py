@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import GRID_WORKSPACE_BYTES, OVERFLOW_SLOT_BYTES, Dim3, KernelInfo
+from ptxlate.runtime.clusters import joint_shared
 from ptxlate.runtime.context import Context
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, Region
 from ptxlate.runtime.memory import Allocation
@@ -26,15 +27,26 @@ class HiddenArguments:
         self.slots = _BLOCKS_PER_UNIT * (context.driver.properties.compute_units or _EMULATED_UNITS)
 
     def append(
-        self, packed: bytes, info: KernelInfo, grid: Dim3, shared: int, cooperative: bool, stream: int
+        self,
+        packed: bytes,
+        info: KernelInfo,
+        grid: Dim3,
+        block: Dim3,
+        shared: int,
+        cooperative: bool,
+        stream: int,
     ) -> bytes:
         values: dict[str, Callable[[], int]] = {
             "grid_workspace": lambda: self._workspace(stream) if cooperative else 0,
             "overflow_pool": self._overflow_pool,
             "overflow_slots": lambda: self.slots,
-            "dynamic_shared": lambda: shared,
+            "dynamic_shared": lambda: joint_shared(info.cluster, shared),
             "first_block": lambda: 0,
             "grid_x": lambda: grid[0],
+            "block_shared": lambda: shared,
+            "block_x": lambda: block[0],
+            "block_y": lambda: block[1],
+            "block_z": lambda: block[2],
         }
         for argument in info.hidden:
             if argument.name not in values:

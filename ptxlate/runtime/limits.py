@@ -38,6 +38,8 @@ def check_block(kernel: KernelInfo, block: Dim3) -> None:
         raise PtxlateError(f"{kernel.name} requires the block {kernel.required_block}, not {block}")
     if threads > kernel.max_threads:
         problem = f"{kernel.name} takes at most {kernel.max_threads} threads in a block, not {threads}"
+        if math.prod(kernel.cluster) > 1:
+            problem += f", with its cluster of {math.prod(kernel.cluster)} blocks in one work-group"
         if kernel.warps == "spread":
             problem += f", as each warp needs a 64-lane wave of its own ({kernel.warps_reason})"
         raise PtxlateError(problem)
@@ -63,6 +65,8 @@ def check_shared(kernel: KernelInfo, dynamic: int, lds: int) -> None:
             room += f", and with global memory {MAX_SHARED_BYTES}"
         elif kernel.shared_bytes + dynamic <= MAX_SHARED_BYTES:
             room += ". Load its PTX, or compile it with --big-shared, to have the rest in global memory"
+        if math.prod(kernel.cluster) > 1:
+            room += f". The {math.prod(kernel.cluster)} blocks of its cluster count as one"
         raise PtxlateError(
             f"{kernel.name} needs {kernel.shared_bytes} bytes of static and {shown(dynamic)} of dynamic "
             f"shared memory; {room}"

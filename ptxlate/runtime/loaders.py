@@ -44,7 +44,7 @@ class Loader(Protocol):
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
         """This also refuses a kernel that cannot run on the device."""
 
-    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
+    def function(self, kernel: str, block: Dim3, big_shared: bool, cluster: Dim3 | None) -> Function:
         """With `big_shared`, if it can, code that has more shared memory than the GPU."""
 
     def variable(self, name: str) -> Region: ...
@@ -76,8 +76,13 @@ class CodeObjectLoader:
     def parameters(self, kernel: str) -> tuple[Parameter, ...]:
         return self._kernels[kernel].info.parameters
 
-    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
-        return Function(self._driver.function(self._image, kernel), self._kernels[kernel].info)
+    def function(self, kernel: str, block: Dim3, big_shared: bool, cluster: Dim3 | None) -> Function:
+        info = self._kernels[kernel].info
+        if cluster not in (None, info.cluster):
+            raise PtxlateError(
+                f"{kernel} was compiled for the cluster {info.cluster}, not {cluster}; load its PTX"
+            )
+        return Function(self._driver.function(self._image, kernel), info)
 
     def variable(self, name: str) -> Region:
         if name not in self._variables:
@@ -125,9 +130,11 @@ class TranslatingLoader(ProgramLoader):
         self._checked[kernel] = compiler.check_kernel(self._program, kernel, self._options)
         return self._checked[kernel].parameters
 
-    def function(self, kernel: str, block: Dim3, big_shared: bool) -> Function:
-        options = replace(self._options, big_shared=big_shared)
+    def function(self, kernel: str, block: Dim3, big_shared: bool, cluster: Dim3 | None) -> Function:
+        options = replace(self._options, big_shared=big_shared, cluster=cluster)
         general, threads = self._checked[kernel], math.prod(block)
+        if cluster or math.prod(general.cluster) > 1:
+            return self._build(kernel, replace(options, block=block))
         # Knowing the block may let two warps share a wave after all, and so lift the limit on threads.
         may_pack = general.warps == "spread" and general.max_threads < threads <= MAX_BLOCK_THREADS
         if not may_pack:

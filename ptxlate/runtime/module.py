@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptxlate.errors import KernelFault, PtxlateError
-from ptxlate.interface import MAX_SHARED_BYTES, Dim3, KernelInfo
+from ptxlate.interface import MAX_SHARED_BYTES, Dim3
 from ptxlate.quantities import whole_number
-from ptxlate.runtime import limits
+from ptxlate.runtime import clusters, limits
 from ptxlate.runtime.arguments import Packer
 from ptxlate.runtime.context import Context
 from ptxlate.runtime.drivers.base import AmdDriver, ArgumentList
+from ptxlate.runtime.drivers.cuda import CudaDriver
 from ptxlate.runtime.hidden import HiddenArguments
 from ptxlate.runtime.loaders import Function, Loader
 from ptxlate.runtime.memory import Buffer
@@ -26,8 +27,8 @@ from ptxlate.runtime.submission import Submission
 if TYPE_CHECKING:
     from ptxlate.emulator import Counts
 
-# With the code so far: for each block, and for shared memory that fits the GPU or does not.
-_Prepared = tuple[Packer, dict[tuple[Dim3, bool], Function]]
+# With the code so far: for each block, for shared memory that fits the GPU or does not, and for each cluster.
+_Prepared = tuple[Packer, dict[tuple[Dim3, bool, Dim3 | None], Function]]
 _LOG = logging.getLogger("ptxlate")
 
 
@@ -89,13 +90,15 @@ class Kernel:
         shared: int = 0,
         stream: object = None,
         cooperative: bool = False,
+        cluster: limits.Dimensions | None = None,
     ) -> Counts | None:
         """Queue the kernel, with CUDA's grid and block and `shared` bytes of dynamic shared memory.
 
         All blocks of a `cooperative` launch run at once, so they can meet at `grid.sync()`.
+        `cluster` counts blocks; a kernel with `__cluster_dims__` needs none.
         The emulator returns what it executed; a GPU returns None.
         """
-        return self._launch(grid, block, arguments, shared, stream, cooperative)
+        return self._launch(grid, block, arguments, shared, stream, cooperative, cluster)
 
     def __call__(
         self,
@@ -109,18 +112,23 @@ class Kernel:
         """`launch`, spelled as in CuPy."""
         if not isinstance(args, tuple | list):
             raise PtxlateError(f"the arguments go in a tuple, as in kernel(grid, block, (x,)), not {args!r}")
-        return self._launch(grid, block, args, shared_mem, stream, False)
+        return self._launch(grid, block, args, shared_mem, stream, False, None)
 
     def resident_blocks(self, block: limits.Dimensions, shared: int = 0) -> int:
         """How many such blocks the device runs at once, which is the most for a cooperative launch."""
         self._context.require_open()
         block = limits.dimensions("block", block, limits.MAX_BLOCK)
         shared = whole_number("the size of dynamic shared memory", shared, 0)
-        handle, info, _ = self._function(block, shared)
-        threads, driver = math.prod(block) * (2 if info.warps == "spread" else 1), self._context.driver
+        return self._resident_blocks(self._function(block, shared, None), block, shared)
+
+    def _resident_blocks(self, function: Function, block: Dim3, shared: int) -> int:
+        (handle, info, _), driver = function, self._context.driver
+        threads = math.prod(clusters.work_group(info, block)) * (2 if info.warps == "spread" else 1)
         if info.takes("overflow_pool"):
-            return min(driver.resident_blocks(handle, threads, 0), self.module._hidden.slots)
-        return driver.resident_blocks(handle, threads, shared)
+            groups = min(driver.resident_blocks(handle, threads, 0), self.module._hidden.slots)
+        else:
+            groups = driver.resident_blocks(handle, threads, clusters.joint_shared(info.cluster, shared))
+        return groups * math.prod(info.cluster)
 
     def _launch(
         self,
@@ -130,26 +138,39 @@ class Kernel:
         shared: int,
         stream: object,
         cooperative: bool,
+        cluster: limits.Dimensions | None,
     ) -> Counts | None:
         context, driver = self._context, self._context.driver
         submission = Submission(context, stream)
         grid = limits.dimensions("grid", grid, limits.MAX_GRID)
         block = limits.dimensions("block", block, limits.MAX_BLOCK)
         shared = whole_number("the size of dynamic shared memory", shared, 0)
-        handle, info, source_lines = self._function(block, shared)
+        if cluster is not None:
+            cluster = limits.dimensions("cluster", cluster, clusters.MAX_CLUSTER)
+            clusters.cluster_counts(grid, cluster)
+        handle, info, source_lines = function = self._function(block, shared, cluster)
         if cooperative:
-            self._check_cooperative(info, grid, block, shared)
+            self._check_cooperative(function, grid, block, shared)
+        asked = block, shared
+        if info.cluster != (1, 1, 1):
+            grid, block = clusters.cluster_counts(grid, info.cluster), clusters.work_group(info, block)
+            shared = clusters.joint_shared(info.cluster, shared)
         if info.warps == "spread":
             block = 2 * block[0], block[1], block[2]
         if self._on_amd:
             limits.check_amd_grid(grid, block)
         packed = self._packer.pack(arguments, submission)
         if info.hidden:
-            packed = self.module._hidden.append(packed, info, grid, shared, cooperative, submission.stream)
+            packed = self.module._hidden.append(packed, info, grid, *asked, cooperative, submission.stream)
             shared = 0 if info.takes("overflow_pool") else shared
         with context.output.lock:
             try:
                 with driver.borrowing(submission.borrowed):
+                    if cluster and isinstance(driver, CudaDriver):
+                        driver.launch_clusters(
+                            handle, grid, block, cluster, packed, shared, submission.stream, cooperative
+                        )
+                        return None
                     if cooperative:
                         listed = ArgumentList(packed, [one.offset for one in info.parameters + info.hidden])
                         return driver.launch_cooperative(
@@ -163,37 +184,39 @@ class Kernel:
                         error.add_lines(source_lines(error.address))
                 raise context.explain(error) from None
 
-    def _check_cooperative(self, info: KernelInfo, grid: Dim3, block: Dim3, shared: int) -> None:
+    def _check_cooperative(self, function: Function, grid: Dim3, block: Dim3, shared: int) -> None:
+        info = function.info
         if info.syncs_grid and not info.takes("grid_workspace"):
             raise PtxlateError(
                 f"{self.name} was not compiled for a cooperative launch; "
                 "load its PTX, or compile it with --cooperative"
             )
-        if math.prod(grid) > (most := self.resident_blocks(block, shared)):
+        if math.prod(grid) > (most := self._resident_blocks(function, block, shared)):
             raise PtxlateError(
                 f"a cooperative launch of {self.name} can have {most} such blocks on "
                 f"{self._context.driver.name}, not {math.prod(grid)}"
             )
 
-    def _function(self, block: Dim3, shared: int) -> Function:
+    def _function(self, block: Dim3, shared: int, cluster: Dim3 | None) -> Function:
         room = self._context.driver.properties.shared_bytes
-        key = block, room < shared <= MAX_SHARED_BYTES
+        key = block, room < shared <= MAX_SHARED_BYTES, cluster
         function = self._functions.get(key) or self._prepare(*key)
+        shared = clusters.joint_shared(function.info.cluster, shared)
         if function.info.shared_bytes + shared > room:
             if shared <= MAX_SHARED_BYTES and not function.info.takes("overflow_pool"):
-                function = self._functions.get((block, True)) or self._prepare(block, True)
+                function = self._functions.get((block, True, cluster)) or self._prepare(block, True, cluster)
             limits.check_shared(function.info, shared, room)
         return function
 
-    def _prepare(self, block: Dim3, big_shared: bool) -> Function:
+    def _prepare(self, block: Dim3, big_shared: bool, cluster: Dim3 | None) -> Function:
         with self.module._lock:
-            if (block, big_shared) not in self._functions:
-                function = self.module._loader.function(self.name, block, big_shared)
+            if (key := (block, big_shared, cluster)) not in self._functions:
+                function = self.module._loader.function(self.name, block, big_shared, cluster)
                 limits.check_block(function.info, block)
                 has_said = any(known.info.takes("overflow_pool") for known in self._functions.values())
                 if function.info.takes("overflow_pool") and not has_said:
                     _LOG.warning(
                         "ptxlate: %s is on a slower path: %s", self.name, "; ".join(function.info.slow_paths)
                     )
-                self._functions[block, big_shared] = function
-            return self._functions[block, big_shared]
+                self._functions[key] = function
+            return self._functions[key]

@@ -50,7 +50,7 @@ FAULTS = [
     ("mov.u32 %r1, §%envreg3;", "%envreg3 is not supported"),
     ("§tex.2d.v4.f32.f32 {%f1, %f2, %f3, %f4}, [%d1, {%f5, %f6}];", "tex is not supported: textures"),
     ("§wgmma.fence.sync.aligned;", "wgmma is not supported"),
-    ("§cp.async.bulk.commit_group;", "cp.async.bulk is not supported"),
+    ("§cp.async.bulk.prefetch.tensor.3d.L2.global.im2col [%data, {0, 0, 0}], {0};", "only tiled tensor maps"),
     ("§call missing;", "no module that was given defines it"),
     ("§call twice, (%r1, %r2);", "takes 1 arguments"),
 ]
@@ -88,9 +88,9 @@ def test_bad_module_variables(declaration, cause):
         lowered("mov.u64 %d1, v;", declaration)
 
 
-def test_real_clusters_are_refused():
-    with pytest.raises(ptxlate.PtxlateError, match="no clusters"):
-        lowered("", settings=".reqnctapercluster 2")
+def test_a_cluster_that_fits_no_work_group_is_refused():
+    with pytest.raises(ptxlate.PtxlateError, match="4 blocks of 288 threads is too large"):
+        lowered("", settings=".reqntid 257 .reqnctapercluster 2, 2")
 
 
 def test_deep_nesting_is_refused():

@@ -17,11 +17,11 @@ NAMES = [each.name for each in pipeline.PASSES]
 
 def before_and_after(case):
     text = case.read_text()
-    settings = dict(re.findall(r"\b(arch|block)=(\w+)", text))
-    block = (int(settings["block"]), 1, 1) if "block" in settings else None
+    settings = dict(re.findall(r"\b(arch|block|cluster)=(\w+)", text))
+    shapes = {name: (int(settings[name]), 1, 1) for name in ("block", "cluster") if name in settings}
     above, _, body = text.rpartition("// kernel\n")
     unit = open_program(module(body, above)).unit("k")
-    kernel = pipeline.resolve(unit, Options(find_target(settings.get("arch", "gfx1100")), block=block))
+    kernel = pipeline.resolve(unit, Options(find_target(settings.get("arch", "gfx1100")), **shapes))
     index = NAMES.index(case.parent.name)
     pipeline.run_passes(kernel, pipeline.PASSES[:index])
     before = print_kernel(kernel)

@@ -41,7 +41,7 @@ def _target(op: Op, address: Operand) -> tuple[Value, str, str]:
     return pointer, op["order"] or "relaxed", "cta" if pointer.type == SHARED else op["scope"] or "gpu"
 
 
-def _modify(b: Builder, op: Op, pointer: Value, value: Value, order: str, scope: str) -> Value:
+def combine(b: Builder, op: Op, pointer: Value, value: Value, order: str, scope: str) -> Value:
     operation, name = op["op"], op["type"]
     if name[0] in "usb" and name not in _BFLOAT:
         prefix = "u" if operation in ("min", "max") and not op.type.signed else ""
@@ -75,7 +75,7 @@ def _modify(b: Builder, op: Op, pointer: Value, value: Value, order: str, scope:
 )
 def modify(b: Builder, op: Op, address: Operand, value: Value, policy: Value | None) -> Value:
     pointer, order, scope = _target(op, address)
-    return op.function.warp.once(f"i{value.bits}", lambda: _modify(b, op, pointer, value, order, scope))
+    return op.function.warp.once(f"i{value.bits}", lambda: combine(b, op, pointer, value, order, scope))
 
 
 @_both(".op{.L2::cache_hint}.vec.type", "b*vec", op="add", vec="v2 v4", type="f32")
@@ -89,7 +89,7 @@ def modify_vector(
     def element(index: int) -> Value:
         at = b.offset(pointer, index * op.type.size)
         return op.function.warp.once(
-            f"i{op.type.bits}", lambda: _modify(b, op, at, values[index], order, scope)
+            f"i{op.type.bits}", lambda: combine(b, op, at, values[index], order, scope)
         )
 
     return [element(index) for index in range(len(values))]

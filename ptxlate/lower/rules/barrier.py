@@ -64,14 +64,28 @@ def warp_barrier(b: Builder, op: Op, members: Value) -> None:
     op.function.warp.synchronise()
 
 
-@rule("barrier.cluster.arrive{.order}{.aligned}", "", Trait.EFFECT, order="release relaxed")
-def cluster_arrive(b: Builder, op: Op) -> None:
-    """Each block is a cluster of one, and every thread that arrives must wait too: the wait does it all."""
+@rule("barrier.group.arrive{.order}{.aligned}", "", _traits, group="cluster", order="release relaxed")
+@rule("counter.group.arrive", "", _ALIGNED | Trait.INTERNAL, group="warpgroup")
+def group_arrive(b: Builder, op: Op) -> None:
+    op.function.barriers.arrive(op["group"])
 
 
-@rule("barrier.cluster.wait{.acquire}{.aligned}", "", _traits)
-def cluster_wait(b: Builder, op: Op) -> None:
-    op.function.barriers.whole_block()
+@rule("barrier.group.wait{.acquire}{.aligned}", "", _traits, group="cluster")
+@rule("bar.group", "", _ALIGNED | Trait.INTERNAL, group="warpgroup")
+def group_wait(b: Builder, op: Op) -> None:
+    """A pass has dropped the cluster's arrivals if the hardware's barrier can do it all."""
+    barriers = op.function.barriers
+    if not barriers.plan.in_software(op.instruction):
+        barriers.whole_block()
+        return
+    if "wait" not in op:
+        barriers.arrive(op["group"])
+    barriers.wait_for(op["group"])
+
+
+@rule("counter.group.poll", "released:pred <-", _POLLS, group="warpgroup cluster")
+def group_poll(b: Builder, op: Op) -> Value:
+    return op.function.barriers.have_arrived(op["group"])
 
 
 @rule("named.post", "vote:pred, number:u32, threads:u32?", _ALIGNED | Trait.INTERNAL)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ptxlate.ir.model import Operand, Register
 from ptxlate.isa.forms import Trait, rule
-from ptxlate.lower.builder import Builder, Value
+from ptxlate.lower.builder import TRUE, Builder, Value
 from ptxlate.lower.op import Op
 
 _TYPES = "pred b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 f32 f64"
@@ -29,6 +29,24 @@ def select(b: Builder, op: Op, yes: Register, no: Register, condition: Value) ->
 def move(b: Builder, op: Op, value: Value) -> Value:
     """What a store and a load of this type would do, so either register may be wider."""
     return value
+
+
+@rule("hidden.name.type", "d <-", _BITS, name="block_x block_y block_z block_shared", type="u32")
+def hidden(b: Builder, op: Op) -> Value | None:
+    return op.kernel.hidden(b, op["name"])
+
+
+@rule(
+    "wave.follow.type", "d <- a, own:pred", Trait.INTERNAL | Trait.EFFECT | Trait.CONVERGENT, type="pred u32"
+)
+def follow(b: Builder, op: Op, value: Value, own: Value) -> Value:
+    """The lane's value if `own` holds, or else that of the wave's first lane in which it does."""
+    leaders = b.intrinsic("amdgcn.ballot", f"i{op.kernel.target.wave_size}", own)
+    leader = b.resize(b.intrinsic("cttz", leaders.type, leaders, TRUE), 32)
+    theirs = b.intrinsic(
+        "amdgcn.readlane", "i32", b.resize(b.emit(value.type, f"freeze {value}"), 32), leader
+    )
+    return b.select(own, value, b.resize(theirs, value.bits))
 
 
 @rule("wave.any", "d:pred <- p:pred", Trait.INTERNAL | Trait.EFFECT | Trait.CONVERGENT | Trait.BROADCASTS)

@@ -13,7 +13,7 @@ from ptxlate.lower.op import Op
 _PENDING, _EXPECTED, _BYTES, _PHASE = 0, 20, 40, 63
 _COUNT_MASK, _BYTES_MASK = (1 << 20) - 1, (1 << 23) - 1
 _CHANGES = Trait.EFFECT | Trait.WRITES | Trait.VARYING | Trait.BOUNDED
-_TESTS = Trait.EFFECT | Trait.READS | Trait.POLLS | Trait.VARYING | Trait.BOUNDED
+_TESTS = Trait.EFFECT | Trait.READS | Trait.POLLS | Trait.BOUNDED
 _SLOTS = {"scope": "cta cluster", "space": SHARED_WORDS}
 _ZERO = i32(0)
 

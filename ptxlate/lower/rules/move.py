@@ -114,13 +114,13 @@ def isspacep(b: Builder, op: Op, address: Value) -> Value:
     return _is_in(b, op, address, space_of(op["space"]))
 
 
-@rule("mapa{.space}.type", "d <- a:raw, rank:u32", space="shared::cluster", type="u32 u64")
+@rule("mapa{.space}.type", "d <- a:raw, rank:u32", Trait.RANKS, space="shared::cluster", type="u32 u64")
 def mapa(b: Builder, op: Op, source: Operand, rank: Value) -> Value:
-    """Each block is a cluster of one, so the only rank is the block's own."""
+    """In a cluster of one block. A pass has replaced those of any other."""
     return address_value(op, source, op.type)
 
 
-@rule("getctarank{.space}.type", "d:u32 <- a:raw", space="shared::cluster", type="u32 u64")
+@rule("getctarank{.space}.type", "d:u32 <- a:raw", Trait.RANKS, space="shared::cluster", type="u32 u64")
 def getctarank(b: Builder, op: Op, source: Operand) -> Value:
     address_value(op, source, op.type)
     return i32(0)

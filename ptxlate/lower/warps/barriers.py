@@ -4,6 +4,10 @@ A barrier for the whole block is the hardware's, whatever its number: the block 
 them at once. One with a thread count is a 64-bit word of shared memory. A warp's first lane adds
 itself to the word, and the warp that completes it clears it and posts the result to each waiting
 warp's mailbox, so the number is free for other warps at once.
+
+Where a work-group is a cluster, each block has such words, and the hardware's barrier is the cluster's.
+At a warpgroup's barrier, and at a cluster's whose arrival and wait lie apart, the members are known:
+each warp counts its own arrivals, and waits until no other is one behind.
 """
 
 from __future__ import annotations
@@ -11,12 +15,22 @@ from __future__ import annotations
 from ptxlate.lower.builder import SHARED, TRUE, Builder, Cell, Value, const, i32
 from ptxlate.lower.memory_model import atomic_load, atomic_rmw, atomic_store, atomic_update, fence
 from ptxlate.lower.warps.warp import Warp
-from ptxlate.plan.barriers import COUNT, EXITED, MAILBOXES, STATE_END, TALLY, WORDS, BarrierPlan
-from ptxlate.targets import WARP_SIZE
+from ptxlate.plan.barriers import (
+    ARRIVALS,
+    COUNT,
+    EXITED,
+    MAILBOXES,
+    TALLY,
+    WARPGROUP_THREADS,
+    WORDS,
+    BarrierPlan,
+)
+from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
 
 # A word has the mask of waiting warps in its low half, then the warps that arrived and their true predicates.
 _ARRIVED, _SUM = 32, 40
 _DELIVERED = 1 << 31
+_STEP, _GONE = 2, 1  # a count of arrivals is even until its warp exits
 
 
 class Barriers:
@@ -27,13 +41,17 @@ class Barriers:
         self._warp = warp
 
     def _state(self, offset: int, index: Value | None = None, stride: int = 0) -> Value:
-        pointer = const(SHARED, self._base + offset)
-        return pointer if index is None else self._b.offset(pointer, self._b.mul(index, stride))
+        b, pointer = self._b, const(SHARED, self._base + offset)
+        if self.plan.blocks > 1:
+            pointer = b.offset(pointer, b.mul(self._warp.thread_index(1), self.plan.block_bytes))
+        return pointer if index is None else b.offset(pointer, b.mul(index, stride))
 
     def initialise(self) -> None:
-        if self.plan.counted:
-            for offset in range(0, STATE_END, 8):
-                self._b.store(const("i64", 0), self._state(offset), 8)
+        for offset in range(0, ARRIVALS, 8) if self.plan.counted else ():
+            self._b.store(const("i64", 0), self._state(offset), 8)
+        for group in sorted(self.plan.groups):
+            self._b.store(i32(0), self._arrivals(group)[0], 4)
+        if self.plan.counted or self.plan.groups:
             self.whole_block()
 
     def leave(self) -> None:
@@ -43,6 +61,8 @@ class Barriers:
     def count_exit(self) -> None:
         with self._b.when(self._is_leader()):
             atomic_rmw(self._b, "add", self._state(EXITED), i32(1), "release", "cta")
+            if "cluster" in self.plan.groups:
+                atomic_store(self._b, i32(_GONE), self._arrivals("cluster")[0], "release", "cta")
 
     def whole_block(self) -> None:
         fence(self._b, "release", "cta")
@@ -105,15 +125,53 @@ class Barriers:
             b.intrinsic("amdgcn.s.sleep", "void", 1)
         return votes
 
+    def _arrivals(self, group: str) -> tuple[Value, Value]:
+        """Where this warp's count lies, and where that of its group's first warp does."""
+        b = self._b
+        if group == "warpgroup":
+            number = self._warp_number()
+            return self._state(ARRIVALS, number, 4), self._state(ARRIVALS, b.lshr(number, 2), 16)
+        first = const(SHARED, self._base + self.plan.blocks * self.plan.block_bytes)
+        return b.offset(first, b.shl(b.lshr(self._warp.thread_number(), 5), 2)), first
+
+    def arrive(self, group: str) -> None:
+        b = self._b
+        fence(b, "release", "cta")
+        with b.when(self._is_leader()):
+            atomic_rmw(b, "add", self._arrivals(group)[0], i32(_STEP), "relaxed", "cta")
+        self._warp.synchronise()
+
+    def have_arrived(self, group: str) -> Value:
+        b, (own, first) = self._b, self._arrivals(group)
+        behind = b.sub(atomic_load(b, "i32", own, "relaxed", "cta"), _STEP)
+        threads = i32(WARPGROUP_THREADS) if group == "warpgroup" else self._warp.block_threads()
+        arrived = TRUE
+        for thread in range(0, threads.const or MAX_BLOCK_THREADS, 2 * WARP_SIZE):
+            pair = atomic_load(b, "i64", b.offset(first, 4 * thread // WARP_SIZE), "relaxed", "cta")
+            for index, count in enumerate(b.unpack(b.bitcast(pair, "<2 x i32>"))):
+                is_absent = b.icmp("ule", threads, thread + index * WARP_SIZE)
+                arrived = b.and_(arrived, b.or_(b.icmp("ne", count, behind), is_absent))
+        fence(b, "acquire", "cta")
+        return arrived
+
+    def wait_for(self, group: str) -> None:
+        with self._b.loop() as done:
+            self._b.leave_if(self._b.icmp("ne", self._warp.ballot(self.have_arrived(group)), 0), done)
+            self._b.intrinsic("amdgcn.s.sleep", "void", 1)
+
     def _word(self, number: Value) -> Value:
         return self._state(WORDS, self._b.and_(number, COUNT - 1), 8)
 
     def _warp_number(self) -> Value:
-        return self._b.lshr(self._warp.thread_number(), 5)
+        warp = self._warp
+        return self._b.lshr(warp.thread_index(0) if self.plan.blocks > 1 else warp.thread_number(), 5)
+
+    def _block_threads(self) -> Value:
+        return self._warp.block_size(0) if self.plan.blocks > 1 else self._warp.block_threads()
 
     def _settle(self, word: Value, arrival: Value, threads: Value | None) -> None:
         b = self._b
-        needed = b.lshr(b.add(threads or self._warp.block_threads(), WARP_SIZE - 1), 5)
+        needed = b.lshr(b.add(threads or self._block_threads(), WARP_SIZE - 1), 5)
         if threads is None:
             needed = b.sub(needed, atomic_load(b, "i32", self._state(EXITED), "acquire", "cta"))
 

@@ -53,7 +53,7 @@ def _key(kernel: Kernel, meeting: Instruction) -> Hashable:
         meeting.set_operands(
             tuple(operand for operand in meeting.operands if operand is not count or operand is number)
         )
-    return action, number is None
+    return action, words.get("group")
 
 
 def _share(sites: list[Instruction]) -> None:
@@ -112,11 +112,17 @@ def _poll(barrier: Instruction) -> None:
     vote: Operand = barrier.operands[-1] if "red" in words else Integer(0)
     if words.get("op") == "and":
         vote = cursor.value("vote", "not.pred", vote)
-    cursor.do("named.post", vote, *operands)
+    if "group" not in words:
+        cursor.do("named.post", vote, *operands)
+    elif "wait" not in words:
+        cursor.do(f"counter.{words['group']}.arrive")
     cursor.jump(wait)
     votes, released = Register("votes", U32), Register("released", PRED)
     cursor = Cursor(wait, barrier)
-    cursor.do("named.poll", Pair(votes, released), *operands)
+    if "group" in words:
+        cursor.do(f"counter.{words['group']}.poll", released)
+    else:
+        cursor.do("named.poll", Pair(votes, released), *operands)
     cursor.branch(released, after, wait)
     if "red" in words and registers_in(result := barrier.operands[0]):
         cursor = Cursor(after, barrier, 0)

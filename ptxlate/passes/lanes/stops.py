@@ -109,11 +109,7 @@ class StopFinder:
         form = instruction.form
         if form.has(Trait.MASKED):
             return Stop(block, State.MEETING, instruction.operands[-1])
-        is_hardware = (
-            form.has(Trait.BARRIER)
-            and not form.has(Trait.INTERNAL)
-            and not self._barriers.in_software(instruction)
-        )
+        is_hardware = form.has(Trait.BARRIER) and not self._barriers.in_software(instruction)
         return Stop(
             block,
             State.BARRIER if is_hardware else State.MEETING if form.has(MEETS) else State.LOOSE,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ptxlate.interface import Dim3
 from ptxlate.targets import Target
+from ptxlate.tensor_maps import TensorMap
 
 if TYPE_CHECKING:
     from ptxlate.blas.calls import Library
@@ -162,6 +163,9 @@ class Driver(ABC):
 
     @abstractmethod
     def open_blas(self) -> Library: ...
+
+    def encode_tensor_map(self, map: TensorMap) -> bytes:
+        return map.encode()
 
     def borrowing(self, regions: Sequence[Region]) -> AbstractContextManager[None]:
         """Let kernels reach other people's arrays of `memory_kind`. A GPU reaches them anyway."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import TYPE_CHECKING
 
+from ptxlate import tensor_maps
 from ptxlate.interface import Dim3
 from ptxlate.runtime.drivers.base import (
     ArgumentList,
@@ -16,6 +17,7 @@ from ptxlate.runtime.drivers.base import (
     Region,
 )
 from ptxlate.runtime.drivers.cuda_library import Cuda
+from ptxlate.tensor_maps import TensorMap
 
 if TYPE_CHECKING:
     from ptxlate.blas.calls import Library
@@ -77,6 +79,53 @@ class CudaDriver(Driver):
         extra = LaunchExtra.holding(arguments, _LAUNCH_PARAM_END)
         address = ctypes.addressof(extra) if arguments else 0
         self._call(self._api.cuLaunchKernel, function, *grid, *block, shared, stream, 0, address)
+
+    def launch_clusters(
+        self,
+        function: Handle,
+        grid: Dim3,
+        block: Dim3,
+        cluster: Dim3,
+        arguments: bytes,
+        shared: int,
+        stream: int,
+        cooperative: bool,
+    ) -> None:
+        api = self._api
+        config, sized, joint = api.CUlaunchConfig(), api.CUlaunchAttribute(), api.CUlaunchAttribute()
+        sized.id = api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        joint.id, joint.value.cooperative = (
+            api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+            cooperative,
+        )
+        shape = sized.value.clusterDim
+        shape.x, shape.y, shape.z = cluster
+        config.gridDimX, config.gridDimY, config.gridDimZ = grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = block
+        config.sharedMemBytes, config.hStream, config.attrs, config.numAttrs = (
+            shared,
+            stream,
+            [sized, joint],
+            2,
+        )
+        extra = LaunchExtra.holding(arguments, _LAUNCH_PARAM_END)
+        self._call(api.cuLaunchKernelEx, config, function, 0, ctypes.addressof(extra) if arguments else 0)
+
+    def encode_tensor_map(self, map: TensorMap) -> bytes:
+        api = self._api
+        (encoded,) = self._call(
+            api.cuTensorMapEncodeTiled,
+            api.CUtensorMapDataType(map.type),
+            len(map.sizes),
+            map.address,
+            *([api.cuuint64_t(n) for n in numbers] for numbers in (map.sizes, map.strides or [0])),
+            *([api.cuuint32_t(n) for n in numbers] for numbers in (map.box, map.element_strides)),
+            api.CUtensorMapInterleave(0),
+            api.CUtensorMapSwizzle(map.swizzle),
+            api.CUtensorMapL2promotion(0),
+            api.CUtensorMapFloatOOBfill(map.fill),
+        )
+        return ctypes.string_at(encoded.getPtr(), tensor_maps.BYTES)
 
     def launch_cooperative(
         self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int

@@ -1,0 +1,311 @@
+"""Bulk and tensor copies. `passes/bulk` turns those of PTX into the internal ones here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ptxlate import tensor_maps as maps
+from ptxlate.ir.edit import make
+from ptxlate.ir.model import Operand
+from ptxlate.isa.forms import Trait, refuse, rule
+from ptxlate.isa.types import TYPES
+from ptxlate.lower.addresses import POINTERS, convert, pointer_to
+from ptxlate.lower.builder import CONSTANT, GLOBAL, Builder, Cell, Value, i32
+from ptxlate.lower.bulk.team import CHUNK, CHUNK_BYTES, Team
+from ptxlate.lower.bulk.tiles import Box, Reduction
+from ptxlate.lower.memory_model import SCOPE_WORDS, fence
+from ptxlate.lower.op import Op
+from ptxlate.lower.rules.atomic import combine
+from ptxlate.lower.warps.warp import Warp
+
+_MOVES = Trait.EFFECT | Trait.READS | Trait.WRITES
+_BULK, _HELPED = _MOVES | Trait.BULK, _MOVES | Trait.HELPED | Trait.INTERNAL
+_FENCES = Trait.EFFECT | Trait.FENCE
+_COUNTED = "mbarrier::complete_tx::bytes"
+_SLOTS = {"hint": "L2::cache_hint", "multicast": "multicast::cluster", "dim": "1d 2d 3d 4d 5d"}
+_IN = {"to": "shared::cta shared::cluster", "from": "global", "done": _COUNTED, **_SLOTS}
+_ACROSS = {"to": "shared::cluster", "from": "shared::cta", "done": _COUNTED}
+_OUT = {"to": "global", "from": "shared::cta", "done": "bulk_group", **_SLOTS}
+_ROUTES = {"to": "shared global", "from": "shared global", **_SLOTS}
+_INTEGERS = "u32 s32 u64 s64"
+# The types for each reduction in global memory, then those in shared memory.
+_REDUCTIONS = {
+    "add": ("u32 s32 u64 f32 f64", "u32 s32 u64"),
+    "min max": (f"{_INTEGERS} f16 bf16", "u32 s32"),
+    "inc dec": ("u32", "u32"),
+    "and or xor": ("b32 b64", "b32"),
+}
+_OPERATIONS = " ".join(_REDUCTIONS)
+_SPAN = "to:raw, from:raw, size:u32"
+_VALUES = "b32 b64 u32 u64 s32 s64 f32 f64"
+
+
+def _reductions(lower: Callable[..., None]) -> Callable[..., None]:
+    for op, (far, near) in _REDUCTIONS.items():
+        head = "cp.reduce.async.bulk.to.from.done"
+        rule(f"{head}{{.hint}}.op.type", f"{_SPAN}, policy:b64?", _BULK, op=op, type=far, **_OUT)(lower)
+        rule(f"{head}.op.type", f"{_SPAN}, barrier:raw", _BULK, op=op, type=near, **_ACROSS)(lower)
+        slots = {"space": "shared::cluster", "done": _COUNTED, "op": op, "type": near}
+        rule("red.async.relaxed.cluster{.space}.done.op.type", "a:raw, b, barrier:raw", _BULK, **slots)(lower)
+    return lower
+
+
+@rule(
+    "cp.async.bulk.to.from.done{.multicast}{.hint}",
+    f"{_SPAN}, barrier:raw, mask:raw?, policy:raw?",
+    _BULK,
+    **_IN,
+)
+@rule("cp.async.bulk.to.from.done", f"{_SPAN}, barrier:raw", _BULK, **_ACROSS)
+@rule("cp.async.bulk.to.from.done{.hint}", f"{_SPAN}, policy:b64?", _BULK, **_OUT)
+@_reductions
+@rule(
+    "cp.reduce.async.bulk.to.from.done{.hint}.op.noftz.type",
+    f"{_SPAN}, policy:b64?",
+    _BULK,
+    op="add",
+    type="f16 bf16",
+    **_OUT,
+)
+@rule(
+    "cp.async.bulk.tensor.dim.to.from{.tile}.done{.multicast}{.cta_group::1}{.hint}",
+    "tile:raw, tensor:raw, barrier:raw, mask:raw?, policy:raw?",
+    _BULK,
+    **_IN,
+)
+@rule(
+    "cp.async.bulk.tensor.dim.to.from{.tile}.done{.hint}",
+    "tensor:raw, tile:raw, policy:b64?",
+    _BULK,
+    **_OUT,
+)
+@rule(
+    "cp.reduce.async.bulk.tensor.dim.to.from.op{.tile}.done{.hint}",
+    "tensor:raw, tile:raw, policy:b64?",
+    _BULK,
+    op=_OPERATIONS,
+    **_OUT,
+)
+@rule(
+    "st.async{.strength}{.space}.done{.vec}.type",
+    "a:raw, b:raw, barrier:raw",
+    _BULK,
+    strength="weak cluster",
+    space="shared::cluster",
+    done=_COUNTED,
+    vec="v2 v4",
+    type=_VALUES,
+)
+@rule(
+    "st.async{.mmio}.order.scope{.space}.type",
+    "a:raw, b:raw",
+    _BULK,
+    order="release",
+    scope="gpu sys",
+    space="global",
+    type=f"b8 b16 u8 u16 s8 s16 {_VALUES}",
+)
+@rule(
+    "red.async.order.scope{.space}.op.type",
+    "a:raw, b",
+    _BULK,
+    order="release",
+    scope="cluster gpu sys",
+    space="global",
+    op="add",
+    type="u32 s32 u64",
+)
+@rule(
+    "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.scope.sync.aligned",
+    "to:raw, from:raw, size:u32",
+    _BULK,
+    scope=SCOPE_WORDS,
+)
+def expanded(b: Builder, op: Op, *operands: Any) -> None:
+    raise op.error("an asynchronous copy is left after the passes")
+
+
+refuse("cp.im2col cp.im2col_no_offs cp.im2col::w cp.im2col::w::128", "only tiled tensor maps are translated")
+refuse(
+    "cp.tile::gather4 cp.tile::scatter4 cp.cta_group::2 cp.cp_mask",
+    "only Hopper's bulk copies are translated",
+)
+
+
+@rule("cp.async.bulk.commit_group")
+@rule("cp.async.bulk.wait_group{.read}", "groups:u32")
+@rule("cp.async.bulk.prefetch.L2.global{.hint}", "a:raw, size:u32, policy:b64?", **_SLOTS)
+@rule("cp.async.bulk.prefetch.tensor.dim.L2.global{.tile}{.hint}", "tensor:raw, policy:b64?", **_SLOTS)
+@rule("prefetch{.space}.tensormap", "a:raw", space="const param")
+def wait_or_prefetch(b: Builder, op: Op, *operands: Any) -> None:
+    """The copies are done already, and a prefetch is a hint."""
+
+
+def _reduction(b: Builder, op: Op, type: str) -> Reduction:
+    """What `red` does."""
+    words = [op["to"], op["op"], *["noftz", "v2"][: 2 * (type in ("f16", "bf16"))], type]
+    like = Op(op.function, make(op.instruction, ".".join(["red", *words])))
+
+    def reduce(target: Value, source: Value) -> None:
+        value = b.load(like.type.ir, source, like.type.size)
+        combine(b, like, target, value, "relaxed", "gpu" if target.type == GLOBAL else "cta")
+
+    return reduce
+
+
+def _together(
+    op: Op, work: Callable[..., Value | None], asks: Value, *operands: Value, inline: bool
+) -> Value:
+    """Call a function in which the team does `work` for each lane that asks."""
+    warp, kernel = op.function.warp, op.kernel
+    if warp.layout.mirrored:
+        asks = op.b.and_(asks, op.b.not_(warp.in_upper_half()))
+
+    def body(b: Builder, asks: Value, *operands: Value) -> Value:
+        team, result = Team(b, Warp(b, kernel.source), kernel.target.wave_size), Cell(b, i32(0))
+        with team.serving(asks, operands) as (is_served, theirs):
+            if value := work(team, *theirs):
+                result.set(b.select(is_served, value, result.get()))
+        return result.get()
+
+    return kernel.call_helper(op.b, op.form.opcode, body, [asks, *operands], inline)
+
+
+@rule(
+    "bulk.to.from{.op}{.type}",
+    f"{_SPAN}, asks:pred",
+    _HELPED,
+    op=_OPERATIONS,
+    type=f"{_VALUES} f16 bf16",
+    **_ROUTES,
+)
+def copy(b: Builder, op: Op, to: Operand, source: Operand, size: Value, asks: Value) -> None:
+    def work(team: Team, to: Value, source: Value, size: Value) -> None:
+        b, unit = team.b, op.type.size if "op" in op else CHUNK_BYTES
+        count = b.lshr(size, unit.bit_length() - 1)
+
+        def at(pointer: Value, index: Value) -> Value:
+            return b.offset(pointer, b.resize(b.mul(index, unit), pointer.bits))
+
+        if "op" in op:
+            with team.each(count) as index:
+                _reduction(b, op, op["type"])(at(to, index), at(source, index))
+        else:
+            team.move(
+                count,
+                lambda index: (b.load(CHUNK, at(source, index), unit), at(to, index)),
+                lambda loaded: b.store(*loaded, unit),
+            )
+
+    ends = ((to, op["to"]), (source, op["from"]))
+    pointers = [convert(b, pointer_to(op, address, space), POINTERS[space]) for address, space in ends]
+    _together(op, work, asks, *pointers, size, inline=True)
+
+
+def _tensor_types(operation: str) -> dict[str, str]:
+    """The type that `red` has for each type of element."""
+    types = next(far for names, (far, _) in _REDUCTIONS.items() if operation in names.split()).split()
+    if types == ["b32", "b64"]:
+        return {name: f"b{name[1:]}" for name in _INTEGERS.split()}
+    extra = {"f16": "f16", "bf16": "bf16", "f32.ftz": "f32"} if operation == "add" else {}
+    return {name: name for name in types} | extra
+
+
+@rule(
+    "bulk.to.from.dim{.op}",
+    "bytes:u32 <- tile:raw, map:raw, coordinates:raw, asks:pred",
+    _HELPED | Trait.SWIZZLES,
+    op=_OPERATIONS,
+    **_ROUTES,
+)
+def copy_tile(b: Builder, op: Op, tile: Operand, map: Operand, coordinates: Operand, asks: Value) -> Value:
+    """A kernel that may have changed a map, or seen it change, cannot read it through the scalar cache."""
+    may_change = any("tensormap::generic" in form.words for form in op.kernel.source.uses)
+
+    def work(team: Team, tile: Value, map: Value, *coordinates: Value) -> Value:
+        box = Box(team, tile, team.b.bitcast(map, GLOBAL if may_change else CONSTANT), coordinates)
+        if "op" in op:
+            box.reduce({name: _reduction(team.b, op, type) for name, type in _tensor_types(op["op"]).items()})
+        elif op["to"] == "shared":
+            box.load()
+        else:
+            box.store()
+        return box.bytes
+
+    starts = op.read_vector(coordinates, TYPES["s32"], int(op["dim"][0]))
+    addresses = b.bitcast(pointer_to(op, tile, "shared"), "i32"), b.bitcast(pointer_to(op, map, ""), "i64")
+    return _together(op, work, asks, *addresses, *starts, inline=False)
+
+
+_REPLACE = "tensormap.replace.tile.field{.space}.b1024.type"
+_WRITES = Trait.EFFECT | Trait.WRITES
+_MAP_SPACES = "global shared shared::cta"
+_ARRAYS = {  # each one's offset and length
+    "box_dim": (maps.BOX, maps.MAX_RANK),
+    "global_dim": (maps.SIZES, maps.MAX_RANK),
+    "element_stride": (maps.ELEMENT_STRIDES, maps.MAX_RANK),
+    "global_stride": (maps.STRIDES, maps.MAX_RANK - 1),
+}
+_CHOICES = {  # each one's offset, and what it holds for each value that is translated
+    "elemtype": (maps.TYPE, {type.replace_code: number for number, type in enumerate(maps.ELEMENT_TYPES)}),
+    "interleave_layout": (maps.INTERLEAVE, {0: 0}),
+    "swizzle_atomicity": (maps.INTERLEAVE, {0: 0}),
+    "swizzle_mode": (maps.SWIZZLE, dict(enumerate(range(len(maps.SWIZZLE_BYTES))))),
+    "fill_mode": (maps.FILL, {0: 0, 1: 1}),
+}
+
+
+def _set_field(b: Builder, op: Op, map: Operand, offset: int, value: Value) -> None:
+    b.store(value, b.offset(pointer_to(op, map, op["space"]), offset), value.bits // 8)
+
+
+@rule(_REPLACE, "map:raw, value", _WRITES, field="global_address", space=_MAP_SPACES, type="b64")
+@rule(_REPLACE, "map:raw, value", _WRITES, field="rank", space=_MAP_SPACES, type="b32")
+def replace_number(b: Builder, op: Op, map: Operand, value: Value) -> None:
+    _set_field(
+        b, op, map, *((maps.RANK, b.add(value, 1)) if op["field"] == "rank" else (maps.ADDRESS, value))
+    )
+
+
+@rule(_REPLACE, "map:raw, axis:u32, value", _WRITES, field="global_stride", space=_MAP_SPACES, type="b64")
+@rule(
+    _REPLACE,
+    "map:raw, axis:u32, value",
+    _WRITES,
+    field="box_dim global_dim element_stride",
+    space=_MAP_SPACES,
+    type="b32",
+)
+def replace_entry(b: Builder, op: Op, map: Operand, axis: Value, value: Value) -> None:
+    (offset, length), index = _ARRAYS[op["field"]], op.constant(axis, op.operands[1], "the axis")
+    if index < length:
+        _set_field(b, op, map, offset + index * op.type.size, value)
+
+
+@rule(_REPLACE, "map:raw, value", _WRITES, field=" ".join(_CHOICES), space=_MAP_SPACES, type="b32")
+def replace_choice(b: Builder, op: Op, map: Operand, value: Value) -> None:
+    (offset, held), choice = _CHOICES[op["field"]], op.constant(value, op.operands[1], "the value")
+    if choice not in held:
+        raise op.error(f"a tensor map with the .{op['field']} {choice} is not supported", op.operands[1])
+    _set_field(b, op, map, offset, i32(held[choice]))
+
+
+@rule("fence.proxy.tensormap::generic.order.scope", "", _FENCES, order="release", scope=SCOPE_WORDS)
+@rule(
+    "fence.proxy.tensormap::generic.order.scope",
+    "a:raw, size:u32",
+    _FENCES,
+    order="acquire",
+    scope=SCOPE_WORDS,
+)
+@rule(
+    "fence.proxy.async::generic.order.restriction.scope",
+    "",
+    _FENCES,
+    order="acquire release",
+    restriction="sync_restrict::shared::cta sync_restrict::shared::cluster",
+    scope="cluster",
+)
+def one_way_fence(b: Builder, op: Op, *operands: Any) -> None:
+    fence(b, op["order"], op["scope"])
