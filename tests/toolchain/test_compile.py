@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import ptxlate
-from ptxlate import lower
+from ptxlate import pipeline
 from ptxlate.codegen.worker import borrow_worker
 from ptxlate.codeobject.reader import read_code_object
 from ptxlate.compiler import build_kernel, cache, jobs, open_program
@@ -45,9 +45,9 @@ def results(source, *names):
 @pytest.fixture
 def translated(monkeypatch):
     """The kernels that had to be translated."""
-    names, translate = [], lower.translate
+    names, translate = [], pipeline.translate
     monkeypatch.setattr(
-        lower, "translate", lambda unit, options: names.append(unit.kernel) or translate(unit, options)
+        pipeline, "translate", lambda unit, options: names.append(unit.kernel) or translate(unit, options)
     )
     return names
 
