@@ -39,6 +39,17 @@ def test_a_warp_barrier_orders_both_sides(arch):
     assert got.tolist() == ((T ^ 1) + np.where(ODD, 100, 200)).tolist()
 
 
+@pytest.mark.parametrize("arch", GPUS)
+def test_a_meeting_after_a_loop_waits_for_lanes_that_go_round(arch):
+    """Those that leave the loop write what the others may read, so they get their turn early."""
+    body = """mov.b32 %r1, -1; and.b32 %r2, %t, 3; mov.b32 %r0, 0;
+        TOP: setp.ne.u32 %p1, %r2, 0; vote.sync.ballot.b32 %r1, %p1, %r1; @!%p1 bra END;
+        bar.warp.sync %r1; ld.u32 %r3, [%at]; add.u32 %r0, %r0, %r3; sub.u32 %r2, %r2, 1; bra TOP;
+        END: redux.sync.add.u32 %r0, %r0, -1; st.u32 [%at], %r0;"""
+    sums = (T * (T & 3)).reshape(2, 32).sum(axis=1)
+    assert run(body, T, arch=arch).tolist() == sums.repeat(32).tolist()
+
+
 def test_a_branch_that_all_lanes_take_alike_is_left_alone():
     side = "shfl.sync.bfly.b32 %r0, %t, {}, 31, -1;"
     assert lowered(sides(side.format(1), side.format(2))).info.lanes == "independent"

@@ -33,8 +33,10 @@ def order_leaving(kernel: Kernel) -> bool:
     This is the scheduler on a region in which no lane has to stop, where one turn is enough.
     """
     leaving = kernel.get(Leaving, Group(kernel.target.wave_size))
-    simple = [h for h in leaving.hazards if h.needed and not has_stops(kernel, enclose(kernel, [h])[0])]
-    if any(has_stops(kernel, region) for region in enclose(kernel, simple)):
+    simple = [
+        h for h in leaving.hazards if h.needed and not has_stops(kernel, enclose(kernel, [h])[0].blocks)
+    ]
+    if any(has_stops(kernel, region.blocks) for region in enclose(kernel, simple)):
         simple = []
     is_pinned = _pin(leaving.forks)
     schedule(kernel, carve(kernel, simple))
@@ -73,7 +75,7 @@ def schedule_lanes(kernel: Kernel) -> bool:
         group = Group(unordered=group.unordered | inside)
     is_pinned = _pin(kernel.get(Waiting, group).forks)
     for region in enclose(kernel, hazards):
-        if has_stops(kernel, region) and not kernel.independent:
+        if has_stops(kernel, region.blocks) and not kernel.independent:
             kernel.independent = region.hazards[0].reason
             kernel.slow_paths.append(f"its lanes take turns, because {kernel.independent}")
     schedule(kernel, carve(kernel, hazards))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ptxlate.analysis.effects import Effects
 from ptxlate.analysis.lockstep import Hazard
+from ptxlate.analysis.loops import Loops
 from ptxlate.analysis.waits import Waits
 from ptxlate.ir.flow import common_dominator, cut, link
 from ptxlate.ir.graphs import reachable
@@ -45,11 +46,12 @@ def may_stop_in(kernel: Kernel, call: Instruction) -> bool:
     return call in kernel.get(Waits).calls or bool(kernel.get(Effects).of(call).traits & _STOPS)
 
 
-def has_stops(kernel: Kernel, region: Region) -> bool:
+def has_stops(kernel: Kernel, blocks: Collection[Block]) -> bool:
     waits = kernel.get(Waits).loops.get(kernel.entry, ())
-    return any(loop.header in region.blocks for loop in waits) or any(
+    return any(loop.header in blocks for loop in waits) or any(
         instruction.form.has(Trait.CONVERGENT) or may_stop_in(kernel, instruction)
-        for instruction in region.instructions()
+        for block in blocks
+        for instruction in block.instructions
     )
 
 
@@ -57,10 +59,10 @@ def enclose(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
     """Regions that hold the hazards and do not overlap. One that brings in a function is the whole kernel."""
     regions: list[Region] = []
     for hazard in hazards if all(hazard.needed for hazard in hazards) else ():
-        region = _around([hazard])
+        region = _around(kernel, [hazard])
         while touching := [other for other in regions if other.touches(region)]:
             regions = [other for other in regions if other not in touching]
-            region = _around([hazard for other in (*touching, region) for hazard in other.hazards])
+            region = _around(kernel, [hazard for other in (*touching, region) for hazard in other.hazards])
         regions.append(region)
     calls = any(
         may_stop_in(kernel, instruction) for region in regions for instruction in region.instructions()
@@ -72,14 +74,25 @@ def enclose(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
     return [Region(first, {b: None for b in others if not b.terminator.form.has(Trait.RETURNS)}, [whole])]
 
 
-def _around(hazards: list[Hazard]) -> Region:
+def _around(kernel: Kernel, hazards: list[Hazard]) -> Region:
     needed = {instruction.block: None for hazard in hazards for instruction in hazard.needed}
-    above = common_dominator([*needed, *(hazard.branch.block for hazard in hazards)])
-    if above in needed:
-        assert above.dominator
-        above = above.dominator
-    blocks = reachable(needed, lambda block: [source for source in block.predecessors if source is not above])
-    return Region(above, dict.fromkeys(sorted(blocks, key=lambda block: block.order)), hazards)
+    while True:
+        above = common_dominator([*needed, *(hazard.branch.block for hazard in hazards)])
+        if above in needed:
+            assert above.dominator
+            above = above.dominator
+        blocks = _between(above, needed)
+        # A stop past a loop's exit may be for lanes that are still going round, so those must take turns too.
+        for loop in kernel.get(Loops, kernel.entry).around(above):
+            if has_stops(kernel, {block: None for block in blocks if block not in loop}):
+                needed |= dict.fromkeys(loop.blocks)
+        if above not in needed:
+            return Region(above, blocks, hazards)
+
+
+def _between(above: Block, ends: Iterable[Block]) -> dict[Block, None]:
+    blocks = reachable(ends, lambda block: [source for source in block.predecessors if source is not above])
+    return dict.fromkeys(sorted(blocks, key=lambda block: block.order))
 
 
 def carve(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
