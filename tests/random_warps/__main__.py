@@ -6,16 +6,15 @@ import threading
 
 import click
 
-import ptxlate
 from tests.random_warps import results
 from tests.random_warps.generator import generate
 
-_PATIENCE = 8  # seconds
+_PATIENCE = 4  # seconds
 
 
-def _skip(seed, end):
-    """NVIDIA's compiler makes a few programs hang, and only the end of the process stops a kernel."""
-    click.echo(f"seed {seed} hangs, and is left out", err=True)
+def _go_on_after(line, seed, end):
+    """Only the end of the process stops a kernel that hangs."""
+    click.echo(f"{line} hangs")
     rest = ["record", "--first", str(seed + 1), "--count", str(end - seed - 1)]
     os.execv(sys.executable, [sys.executable, "-m", __package__, *rest])
 
@@ -32,19 +31,25 @@ def show(seed):
     click.echo(f"// block {program.block}\n{program.source}")
 
 
-@main.command(help="Print a line for each program. Three runs of each must agree.")
+@main.command(help="Print a line for each program, from three runs unoptimised and three optimised.")
 @click.option("--first", default=0)
 @click.option("--count", default=2000)
 def record(first, count):
-    with ptxlate.open_device("cuda") as device:
-        for seed in range(first, first + count):
-            watchdog = threading.Timer(_PATIENCE, _skip, (seed, first + count))
+    from tests.random_warps.nvidia import Gpu
+
+    gpu = Gpu()
+    for seed in range(first, first + count):
+        program = generate(seed)
+        line = f"{seed} {results.digest(program.source.encode())}"
+        for level in (0, 4):
+            kernel = gpu.load(program, level)
+            watchdog = threading.Timer(_PATIENCE, _go_on_after, (line, seed, first + count))
             watchdog.start()
-            line, *others = {results.outcome(device, seed) for _ in range(3)}
+            result, *others = {results.digest(gpu.run(kernel, program.block)) for _ in range(3)}
             watchdog.cancel()
-            if others:
-                raise click.ClickException(f"seed {seed} has a race")
-            click.echo(line)
+            if not line.endswith(result):
+                line += f" {'varies' if others else result}"
+        click.echo(line)
 
 
 @main.command(help="Run the recorded programs, and compare.")

@@ -1,4 +1,8 @@
-"""Running random warp programs, and the digests of what NVIDIA's GPU gave for them."""
+"""Running random warp programs, and the digests of what NVIDIA's GPU gave for them.
+
+A recorded line has the seed, and the digests of the program and of its results without NVIDIA's optimiser.
+Where the optimiser changes the results, a fourth word has those.
+"""
 
 import hashlib
 from pathlib import Path
@@ -35,4 +39,4 @@ def problem(device_name, line):
         return str(error)
     if got.split()[1] != line.split()[1]:
         return "the generator has changed: record again on an NVIDIA GPU"
-    return "" if got == line else "the results differ"
+    return "" if got.split() == line.split()[:3] else "the results differ"
