@@ -29,6 +29,8 @@ from ptxlate.passes.lanes.tails import duplicate_tails
 from ptxlate.passes.matrix.products import form_products
 from ptxlate.passes.matrix.rows import share_row_addresses
 from ptxlate.passes.matrix.sums import keep_sums
+from ptxlate.passes.products.sparse import expand_sparse_products
+from ptxlate.passes.products.warpgroup import expand_warpgroup_products
 from ptxlate.passes.reconvergence import reconverge_loops
 from ptxlate.plan.hidden import specials_of
 from ptxlate.ptx import tree
@@ -44,6 +46,8 @@ __all__ = ["PASSES", "read_variable", "resolve", "rules", "run_passes", "transla
 PASSES = (
     expand_indirect_calls,
     promote_parameters,
+    expand_warpgroup_products,
+    expand_sparse_products,
     expand_bulk_copies,
     join_cluster_barriers,
     merge_cluster,

@@ -61,6 +61,7 @@ class Trait(enum.Flag):
     ALGEBRAIC = enum.auto()  # the integer operation that its keyword names, with no saturation or flag
     TAKES_CARRY = enum.auto()  # as a last source, which the text leaves out
     GIVES_CARRY = enum.auto()  # as a second result, likewise
+    ACCUMULATES = enum.auto()  # its destination is also a first source, which the text leaves out
     VARYING = enum.auto()  # its result can differ between threads although its operands do not
     CASTS_ADDRESS = enum.auto()  # between generic and its slot "space"; from generic, if it has "to"
     RANKS = enum.auto()  # finds which block of the cluster an address is in, or moves it to another
@@ -107,6 +108,8 @@ class Trait(enum.Flag):
     SHUFFLES = enum.auto()  # its result is its first source in another lane
     FRAGMENTS = enum.auto()  # its operands are parts of matrices that are spread over the warp
     MATRIX = enum.auto()  # can run on matrix cores
+    SPARSE = enum.auto()  # a product whose A has half its elements left out
+    WARPGROUP = enum.auto()  # four warps execute it together
     ROWS = enum.auto()  # moves a matrix whose rows the lanes give the addresses of
 
 

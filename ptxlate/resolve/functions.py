@@ -23,6 +23,7 @@ _AXES = {"x": 0, "y": 1, "z": 2, "w": 3, "r": 0, "g": 1, "b": 2, "a": 3}
 _SELECTOR = re.compile(r"[bh]\d+")
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 _SINK = model.Sink()
+_IMPLICIT_SOURCE = Trait.TAKES_CARRY | Trait.ACCUMULATES
 
 
 @dataclass(frozen=True)
@@ -261,13 +262,13 @@ class _FunctionResolver:
                 raise ParseError(f"the guard {statement.guard} is not a predicate", statement.start + 1)
             guard = Guard(named, statement.negated)
         operands = self._operands(statement.operands, statement.operands_offset, form.has(Trait.CALLS))
-        takes_carry = form.has(Trait.TAKES_CARRY)
-        least, most = form.least - takes_carry, form.most - takes_carry
+        has_implicit = form.has(_IMPLICIT_SOURCE)
+        least, most = form.least - has_implicit, form.most - has_implicit
         if not least <= len(operands) <= most:
             wanted = f"{most} operand{'s' * (most != 1)}" if least == most else f"{least} to {most} operands"
             raise ParseError(f"{form.opcode} takes {wanted}, not {len(operands)}", statement.opcode_offset)
-        if takes_carry:
-            operands += (self._carry,)
+        if has_implicit:
+            operands = (*operands, self._carry) if form.has(Trait.TAKES_CARRY) else (operands[0], *operands)
         if form.has(Trait.GIVES_CARRY):
             operands = (model.Pair(operands[0], self._carry), *operands[1:])
         self._blocks.add(model.Instruction(form, operands, self._declaration, statement), guard)

@@ -56,13 +56,16 @@ class Case:
         )
         return {check["arg"]: values[check["arg"]].to_numpy() for check in spec["checks"]}, counts
 
+    def key(self, argument):
+        """The name of a buffer's expected contents."""
+        return f"{self.spec['name']}#{argument}".replace("/", "_")
+
     def mismatches(self, buffers):
         """Lines that say how `buffers` differ from NVIDIA's; none if they agree."""
         lines = []
         for check in self.spec["checks"]:
             element = find_element(check["as"])
-            key = f"{self.spec['name']}#{check['arg']}".replace("/", "_")
-            sides = buffers[check["arg"]], _archive(self.folder / "expected.npz")[key]
+            sides = buffers[check["arg"]], _archive(self.folder / "expected.npz")[self.key(check["arg"])]
             got, expected = (np.frombuffer(side.tobytes(), element.storage) for side in sides)
             tolerance = Tolerance(**{k: v for k, v in check.items() if k not in ("arg", "as")})
             lines += [

@@ -10,7 +10,6 @@ from ptxlate.lower.matrix import cores, portable
 from ptxlate.lower.op import Op
 from ptxlate.plan.matrix_cores import SMALL_FLOATS
 
-refuse("mma.sp mma.sp::ordered_metadata", "sparse matrices are not translated")
 refuse("mma.block_scale", "block-scaled products are not translated")
 
 WARP_WIDE = Trait.EFFECT | Trait.VARYING | Trait.CONVERGENT | Trait.ALIGNED | Trait.FRAGMENTS
