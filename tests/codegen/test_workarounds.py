@@ -231,6 +231,11 @@ FAULTS = {
         GPUS,
         chain(do("cvt.rn.f16.f64", do("cvt.f64.f32", do("mul.rn.f32", F, 0xC7F0BA35)))),
     ),
+    "quotient that becomes a product": (
+        "mixed-product",
+        GPUS,
+        chain(do("cvt.rn.f16.f64", do("cvt.f64.f32", do("div.rn.f32", F, 0x7F800000)))),
+    ),
     "upper half of ones": (
         "or-with-ones",
         GPUS,

@@ -73,7 +73,7 @@ def remove_fences(function: Function, target: Target) -> None:
 
 
 _TO_HALF = line(rf"{NAME} = fptrunc {FLAGS}(?P<type>float|<2 x float>) (?P<x>{NAME}) to (?:half|<2 x half>)")
-_MAY_BE_PRODUCT = re.compile(r"f(?:mul|add|sub|neg) |.*@llvm\.(?:fma|fabs)\.")
+_MAY_BE_PRODUCT = re.compile(r"f(?:mul|div|add|sub|neg) |.*@llvm\.(?:fma|fabs)\.")
 
 
 def round_products_twice(function: Function, target: Target) -> None:
