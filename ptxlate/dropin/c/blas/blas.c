@@ -34,8 +34,16 @@ Status blas_destroy(Blas *blas) {
 }
 
 static Status from_hipblas(int status) {
-    static const Status statuses[] = {OK, NOT_INITIALIZED, OUT_OF_MEMORY, INVALID_VALUE, [7] = NOT_SUPPORTED, NOT_SUPPORTED, NOT_INITIALIZED, INVALID_VALUE};
-    return status && ((size_t)status >= COUNT(statuses) || !statuses[status]) ? UNKNOWN_ERROR : statuses[status];
+    static const Status statuses[] = {OK,
+                                      NOT_INITIALIZED,
+                                      OUT_OF_MEMORY,
+                                      INVALID_VALUE,
+                                      [7] = NOT_SUPPORTED,
+                                      NOT_SUPPORTED,
+                                      NOT_INITIALIZED,
+                                      INVALID_VALUE};
+    return status && ((size_t)status >= COUNT(statuses) || !statuses[status]) ? UNKNOWN_ERROR
+                                                                              : statuses[status];
 }
 
 static const struct {
@@ -72,13 +80,16 @@ Status blas_version_part(int *value, int version, int part) {
 }
 
 // A copy of a matrix, or of a vector as one row.
-Status blas_transfer(Work *work, int64_t m, int64_t n, int64_t element, const void *from, int64_t from_step, void *to, int64_t to_step) {
+Status blas_transfer(Work *work, int64_t m, int64_t n, int64_t element, const void *from, int64_t from_step,
+                     void *to, int64_t to_step) {
     REQUIRE(m >= 0 && n >= 0 && element > 0 && from_step > 0 && to_step > 0, INVALID_VALUE);
-    return copy_2d(work, pitched(to, to_step * element), pitched(from, from_step * element), m * element, n, ANY_DIRECTION);
+    return copy_2d(work, pitched(to, to_step * element), pitched(from, from_step * element), m * element, n,
+                   ANY_DIRECTION);
 }
 
 size_t element_size(int type) {
-    static const unsigned char sizes[] = {[R_32F] = 4, [R_64F] = 8, [R_16F] = 2, [R_8I] = 1, [C_32F] = 8, [C_64F] = 16, [R_32I] = 4, [R_16BF] = 2};
+    static const unsigned char sizes[] = {[R_32F] = 4, [R_64F] = 8,  [R_16F] = 2, [R_8I] = 1,
+                                          [C_32F] = 8, [C_64F] = 16, [R_32I] = 4, [R_16BF] = 2};
     return (size_t)type < COUNT(sizes) ? sizes[type] : 0;
 }
 
@@ -86,16 +97,37 @@ size_t element_size(int type) {
 // and the short cuts that it permits need not be taken.
 int summing_type(int compute) {
     switch (compute) {
-    case R_16F: case COMPUTE_16F: case COMPUTE_16F + 1: return R_16F;
-    case R_32F: case C_32F: case COMPUTE_32F: case COMPUTE_32F + 1: case 74: case 75: case 77: case 78: return R_32F;
-    case R_64F: case C_64F: case COMPUTE_64F: case COMPUTE_64F + 1: case 79: return R_64F;
-    case R_32I: case COMPUTE_32I: case COMPUTE_32I + 1: return R_32I;
+    case R_16F:
+    case COMPUTE_16F:
+    case COMPUTE_16F + 1: return R_16F;
+    case R_32F:
+    case C_32F:
+    case COMPUTE_32F:
+    case COMPUTE_32F + 1:
+    case 74:
+    case 75:
+    case 77:
+    case 78: return R_32F;
+    case R_64F:
+    case C_64F:
+    case COMPUTE_64F:
+    case COMPUTE_64F + 1:
+    case 79: return R_64F;
+    case R_32I:
+    case COMPUTE_32I:
+    case COMPUTE_32I + 1: return R_32I;
     default: return -1;
     }
 }
 
 static Status convert(Word *word, char kind) {
-    enum { HIP_OPERATION = 111, HIP_UPPER = 121, HIP_NON_UNIT = 131, HIP_LEFT = 141, HIP_DEFAULT_ALGORITHM = 160 };
+    enum {
+        HIP_OPERATION = 111,
+        HIP_UPPER = 121,
+        HIP_NON_UNIT = 131,
+        HIP_LEFT = 141,
+        HIP_DEFAULT_ALGORITHM = 160
+    };
     static const Word computes[] = {[R_16F] = 0, [R_32F] = 2, [R_64F] = 7, [R_32I] = 9};
     switch (kind) {
     case 'o': return *word > 2 ? INVALID_VALUE : PUT(Word, word, HIP_OPERATION + *word);
@@ -137,12 +169,13 @@ static Status call_perform(const Task *task, Stream *stream) {
     for (size_t at = 0, count = 0; at < MOST_ARGUMENTS; at++)
         w[at] = call->kept >> at & 1 ? WORD(call->scalars[count++]) : call->words[at];
     HOLD(&stream->using_blas);
-    if (!stream->blas) TRY(from_hipblas(hip.blasCreate(&stream->blas) ?: hip.blasSetStream(stream->blas, stream->queue)));
+    if (!stream->blas)
+        TRY(from_hipblas(hip.blasCreate(&stream->blas) ?: hip.blasSetStream(stream->blas, stream->queue)));
     TRY(from_hipblas(hip.blasSetPointerMode(stream->blas, call->on_device)));
     // Every parameter is an integer or a pointer, and on x86-64 a function ignores any beyond its own.
     return from_hipblas(((int (*)(void *, ...))call->routine->function)(
-        stream->blas, w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13], w[14],
-        w[15], w[16], w[17], w[18], w[19], w[20], w[21], w[22]));
+        stream->blas, w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13],
+        w[14], w[15], w[16], w[17], w[18], w[19], w[20], w[21], w[22]));
 }
 
 // In ROCm 6, the function that takes today's types has `_v2` in its name.
@@ -168,8 +201,11 @@ Status blas_call(Routine *routine, const Blas *blas, const uint64_t *words, size
 Status blas_product(const Blas *blas, const Product *p) {
     static Routine routine = {"hipblasGemmStridedBatchedEx", "", "oo...S.t...t..S.t...ca", R_32F, NULL};
     const Operand *a = &p->a, *b = &p->b, *c = &p->c;
-    REQUIRE((p->m | p->n | p->k | p->batch | a->leading | b->leading | c->leading) <= INT32_MAX, NOT_SUPPORTED);
-    return blas_call(&routine, blas, WORDS(a->operation, b->operation, p->m, p->n, p->k, WORD(p->alpha),
-                     WORD(a->address), a->type, a->leading, a->stride, WORD(b->address), b->type, b->leading, b->stride,
-                     WORD(p->beta), WORD(c->address), c->type, c->leading, c->stride, p->batch, p->compute, 0));
+    REQUIRE((p->m | p->n | p->k | p->batch | a->leading | b->leading | c->leading) <= INT32_MAX,
+            NOT_SUPPORTED);
+    return blas_call(
+        &routine, blas,
+        WORDS(a->operation, b->operation, p->m, p->n, p->k, WORD(p->alpha), WORD(a->address), a->type,
+              a->leading, a->stride, WORD(b->address), b->type, b->leading, b->stride, WORD(p->beta),
+              WORD(c->address), c->type, c->leading, c->stride, p->batch, p->compute, 0));
 }

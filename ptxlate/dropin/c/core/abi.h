@@ -1,5 +1,6 @@
-// The numbers and layouts that programs share with us, under our own names. Unless it says otherwise, a layout
-// is that of both APIs and of CUDA 12 and 13. tests/dropin/test_layouts.py holds them to NVIDIA's headers.
+// The numbers and layouts that programs share with us, under our own names. Unless it says otherwise, a
+// layout is that of both APIs and of CUDA 12 and 13. tests/dropin/test_layouts.py holds them to NVIDIA's
+// headers.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -65,14 +66,16 @@ enum {
     UNKNOWN_ERROR = 999,
 };
 
-// The device attributes that code other than properties.c reads.
+// The device attributes that code other than devices.c reads.
 enum {
     SHARED_PER_BLOCK = 8,
+    TEXTURE_ALIGNMENT = 14,
     PROCESSORS = 16,
     PCI_BUS = 33,
     PCI_DEVICE = 34,
     THREADS_PER_PROCESSOR = 39,
     PCI_DOMAIN = 50,
+    TEXTURE_PITCH_ALIGNMENT = 51,
     TEXTURE_LINEAR_WIDTH = 69,
     MAJOR = 75,
     MINOR = 76,
@@ -90,15 +93,36 @@ enum { GLOBAL_CAPTURE, THREAD_CAPTURE, RELAXED_CAPTURE };
 enum { AT_DEVICE = 1, AT_HOST, AT_NUMA_NODE, AT_OWN_NUMA_NODE };
 enum { WAIT_32 = 1, WRITE_32, FLUSH_WRITES, WAIT_64, WRITE_64, WORD_BARRIER };
 
-typedef struct { unsigned x, y, z; } Dim3;
-typedef struct { size_t width, height, depth; } Extent;
-typedef struct { size_t x, y, z; } Position;
-typedef struct { char *address; size_t pitch, width, rows; } Pitched;
-typedef struct { int bits[4], kind; } Format;
-typedef struct { int type, id; } Location;
-typedef struct { Location location; unsigned flags; } Access;
-typedef struct { char bytes[16]; } Uuid;
-typedef struct { void (*function)(void *); void *data; } HostCall;
+typedef struct {
+    unsigned x, y, z;
+} Dim3;
+typedef struct {
+    size_t width, height, depth;
+} Extent;
+typedef struct {
+    size_t x, y, z;
+} Position;
+typedef struct {
+    char *address;
+    size_t pitch, width, rows;
+} Pitched;
+typedef struct {
+    int bits[4], kind;
+} Format;
+typedef struct {
+    int type, id;
+} Location;
+typedef struct {
+    Location location;
+    unsigned flags;
+} Access;
+typedef struct {
+    char bytes[16];
+} Uuid;
+typedef struct {
+    void (*function)(void *);
+    void *data;
+} HostCall;
 
 typedef struct {
     char *address;

@@ -71,7 +71,8 @@ Status context_write(Context *context, void *to, const void *from, size_t bytes)
     }
     void *queue = context->own_queue;
     if (!bytes) return OK;
-    TRY(from ? hip.MemcpyAsync(to, from, bytes, ANY_DIRECTION, queue) : hip.MemsetD8Async(to, 0, bytes, queue));
+    TRY(from ? hip.MemcpyAsync(to, from, bytes, ANY_DIRECTION, queue)
+             : hip.MemsetD8Async(to, 0, bytes, queue));
     return hip.StreamSynchronize(queue);
 }
 
@@ -168,7 +169,8 @@ Status limit_set(int limit, size_t value) {
     HOLD(&books);
     if (limit <= HEAP_LIMIT && value > default_limits[limit] && !said[limit]) {
         said[limit] = true;
-        say("%s stays at %zu bytes, though the program asks for %zu", fixed[limit], default_limits[limit], value);
+        say("%s stays at %zu bytes, though the program asks for %zu", fixed[limit], default_limits[limit],
+            value);
     }
     return PUT(size_t, &current()->limits[limit], value);
 }

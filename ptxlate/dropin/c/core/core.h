@@ -36,7 +36,7 @@ typedef struct {
     void **items;
     size_t count, room;
 } List;
-#define EACH(type, item, list) \
+#define EACH(type, item, list)                                         \
     for (size_t item##_at = 0; item##_at < (list)->count; item##_at++) \
         for (type *item = (list)->items[item##_at]; item; item = NULL)
 
@@ -45,8 +45,22 @@ typedef enum { NEEDS_FREE, NEEDS_INIT, NEEDS_CONTEXT, NEEDS_UNSAFE } Need;
 
 // What a handle that a program passes may stand for.
 typedef enum {
-    ARRAY, BLAS, CHUNK, CONTEXT, EVENT, EXECUTABLE, GRAPH, KERNEL, LINK, MODULE, NODE, OBJECT, POOL, STREAM,
-    SYMBOL, TEXTURE
+    ARRAY,
+    BLAS,
+    CHUNK,
+    CONTEXT,
+    EVENT,
+    EXECUTABLE,
+    GRAPH,
+    KERNEL,
+    LINK,
+    MODULE,
+    NODE,
+    OBJECT,
+    POOL,
+    STREAM,
+    SYMBOL,
+    TEXTURE
 } Kind;
 
 typedef struct Context Context;
@@ -153,7 +167,13 @@ static inline Context *current(void) { return thread.depth ? thread.contexts[thr
 
 typedef enum {
     NO_MEMORY,  // the host's own, or not ours
-    DEVICE_MEMORY, PINNED_MEMORY, REGISTERED_MEMORY, MANAGED_MEMORY, POOL_MEMORY, GRAPH_MEMORY, MAPPED_MEMORY,
+    DEVICE_MEMORY,
+    PINNED_MEMORY,
+    REGISTERED_MEMORY,
+    MANAGED_MEMORY,
+    POOL_MEMORY,
+    GRAPH_MEMORY,
+    MAPPED_MEMORY,
 } MemoryKind;
 
 typedef struct {
@@ -227,7 +247,9 @@ typedef struct {
     uint32_t code_offset, most_threads;
     Dim3 required_block;  // or zeros
     uint32_t shared_bytes, spread, ptx_target, argument_bytes, count;
-    struct { uint32_t offset, size; } parameters[];
+    struct {
+        uint32_t offset, size;
+    } parameters[];
 } Recipe;
 
 typedef struct Build {
@@ -288,8 +310,18 @@ typedef struct Task {
 
 // By CUDA's numbers for nodes.
 typedef enum {
-    KERNEL_WORK, COPY_WORK, FILL_WORK, HOST_WORK, CHILD_WORK, EMPTY_WORK, WAIT_WORK, RECORD_WORK,
-    ALLOCATE_WORK = 10, FREE_WORK, WORD_WORK, TASK_WORK = 100
+    KERNEL_WORK,
+    COPY_WORK,
+    FILL_WORK,
+    HOST_WORK,
+    CHILD_WORK,
+    EMPTY_WORK,
+    WAIT_WORK,
+    RECORD_WORK,
+    ALLOCATE_WORK = 10,
+    FREE_WORK,
+    WORD_WORK,
+    TASK_WORK = 100
 } WorkType;
 
 typedef struct {
@@ -312,7 +344,7 @@ typedef Status Submit(Stream *, const Work *);
 
 typedef struct {
     Graph *graph;
-    size_t index;  // in the graph's list
+    size_t index;           // in the graph's list
     uint64_t id, original;  // of the node that it was copied from
     Work work;
     List before;

@@ -8,20 +8,35 @@ enum { KIB = 1024, MOST_INT = 0x7fffffff };
 
 // CUDA's attributes that are HIP's, by the number that each gives them.
 static const int hip_attributes[][2] = {
-    {13, 5} /* clock */, {PROCESSORS, 63}, {18, 16} /* integrated */, {32, 0} /* ECC */, {PCI_BUS, 67},
-    {PCI_DEVICE, 68}, {PCI_DOMAIN, 69}, {36, 60} /* memory clock */, {37, 59} /* bus width */, {38, 19} /* L2 */,
-    {THREADS_PER_PROCESSOR, 57}, {83, 24} /* managed memory */, {89, 9} /* ...while kernels run */,
-    {95, 10} /* cooperative launches */, {SHARED_OPT_IN, 74}, {SHARED_PER_PROCESSOR, 74},
-    {102, 89} /* virtual memory */, {122, 10013} /* waiting for a word */, {123, 10013},
+    {PROCESSORS, 63},
+    {THREADS_PER_PROCESSOR, 57},
+    {SHARED_OPT_IN, 74},
+    {SHARED_PER_PROCESSOR, 74},
+    {PCI_BUS, 67},
+    {PCI_DEVICE, 68},
+    {PCI_DOMAIN, 69},
+    {13, 5},       // the clock
+    {18, 16},      // integrated
+    {32, 0},       // ECC
+    {36, 60},      // the memory's clock
+    {37, 59},      // the bus's width
+    {38, 19},      // L2
+    {83, 24},      // managed memory,
+    {89, 9},       // also while kernels run
+    {95, 10},      // cooperative launches
+    {102, 89},     // virtual memory
+    {122, 10013},  // streams that wait for a word,
+    {123, 10013},  // or for its bits to clear
 };
 
+// clang-format off
 // The rest are those of the CUDA GPU that we present, or zero.
 static const int own_attributes[ATTRIBUTE_COUNT] = {
     // Blocks, grids, shared and constant memory, the warp, pitches and registers
     [1] = 1024, 1024, 1024, 64, MOST_INT, 65535, 65535, 48 * KIB, 64 * KIB, 32, MOST_INT, 64 * KIB,
     [82] = 64 * KIB, [BLOCKS_PER_PROCESSOR] = 32,
     // Alignments
-    [14] = 256, [30] = 256, [51] = 32,
+    [TEXTURE_ALIGNMENT] = 256, [30] = 256, [TEXTURE_PITCH_ALIGNMENT] = 32,
     // Textures and surfaces. Cube maps and mipmaps are absent.
     [21] = 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048,
     [42] = 32768, 2048, 1, 32768, 32768, 8192, 8192, 32768,
@@ -32,6 +47,21 @@ static const int own_attributes[ATTRIBUTE_COUNT] = {
     // The ratio of f32 to f64, the memory's domains, and no NUMA node
     [87] = 32, [126] = 1, [131] = -1, [134] = -1,
 };
+
+// The fields of cudaDeviceProp after the total memory, by the attribute that each holds.
+enum { WIDE = 1 << 8, ONLY_12 = 1 << 9, ONLY_13 = 1 << 10, ATTRIBUTE_BITS = 0xff };
+static const int property_fields[] = {
+    8 | WIDE, 12, 10, 11 | WIDE, 1, 2, 3, 4, 5, 6, 7, 13 | ONLY_12, 9 | WIDE, 75, 76, 14 | WIDE, 51 | WIDE,
+    15 | ONLY_12, 16, 17 | ONLY_12, 18, 19, 20 | ONLY_12,
+    // Textures, then surfaces
+    21, 77, 69 | ONLY_12, 22, 23, 73, 74, 70, 71, 72, 45, 46, 24, 25, 26, 47, 48, 49, 52, 42, 43, 27, 28, 29,
+    53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 30 | WIDE,
+    31, 32, 33, 34, 50, 35, 40, 41, 36 | ONLY_12, 37, 38, 108, 39, 78, 79, 80, 81 | WIDE, 82, 83, 84, 85, 86,
+    87 | ONLY_12, 88, 89, 90, 91, 95, 96 | ONLY_12, 97 | WIDE, 100, 101, 106, 109, 111 | WIDE, 99, 112, 113,
+    114, 115, 116, 117, 118, 119, 121, 125, 120, 129,
+    130 | ONLY_13, 131 | ONLY_13, 133 | ONLY_13, 134 | ONLY_13, 139 | ONLY_13, 140 | ONLY_13, 143 | ONLY_13,
+};
+// clang-format on
 
 // What we read of hipDeviceProp_tR0600.
 typedef struct {
@@ -100,20 +130,6 @@ Status device_attribute(int *value, int attribute, Device *device) {
     return PUT(int, value, device->attributes[attribute]);
 }
 
-// The fields of cudaDeviceProp after the total memory, by the attribute that each holds.
-enum { WIDE = 1 << 8, ONLY_12 = 1 << 9, ONLY_13 = 1 << 10, ATTRIBUTE_BITS = 0xff };
-static const int property_fields[] = {
-    8 | WIDE, 12, 10, 11 | WIDE, 1, 2, 3, 4, 5, 6, 7, 13 | ONLY_12, 9 | WIDE, 75, 76, 14 | WIDE, 51 | WIDE,
-    15 | ONLY_12, 16, 17 | ONLY_12, 18, 19, 20 | ONLY_12,
-    // Textures, then surfaces
-    21, 77, 69 | ONLY_12, 22, 23, 73, 74, 70, 71, 72, 45, 46, 24, 25, 26, 47, 48, 49, 52, 42, 43, 27, 28, 29,
-    53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 30 | WIDE,
-    31, 32, 33, 34, 50, 35, 40, 41, 36 | ONLY_12, 37, 38, 108, 39, 78, 79, 80, 81 | WIDE, 82, 83, 84, 85, 86,
-    87 | ONLY_12, 88, 89, 90, 91, 95, 96 | ONLY_12, 97 | WIDE, 100, 101, 106, 109, 111 | WIDE, 99, 112, 113, 114,
-    115, 116, 117, 118, 119, 121, 125, 120, 129,
-    130 | ONLY_13, 131 | ONLY_13, 133 | ONLY_13, 134 | ONLY_13, 139 | ONLY_13, 140 | ONLY_13, 143 | ONLY_13,
-};
-
 Status device_properties(char *properties, Device *device, int release) {
     HipProperties *start = memset(properties, 0, release == 12 ? 1032 : 1008);  // the two begin alike
     memcpy(properties, device->name, sizeof device->name);
@@ -146,7 +162,8 @@ Status device_by_bus_id(int *index, const char *id) {
     }
     for (int i = 0; i < device_count; i++) {
         const unsigned *has = (unsigned *)devices[i].attributes;
-        if (has[PCI_DOMAIN] == domain && has[PCI_BUS] == bus && has[PCI_DEVICE] == slot) return PUT(int, index, i);
+        if (has[PCI_DOMAIN] == domain && has[PCI_BUS] == bus && has[PCI_DEVICE] == slot)
+            return PUT(int, index, i);
     }
     return INVALID_DEVICE;
 }
@@ -155,7 +172,8 @@ Status peer_attribute(int *value, int attribute, Device *device, Device *peer) {
     enum { ACCESS = 2, LAST = 5 };
     REQUIRE(device != peer, INVALID_DEVICE);
     REQUIRE(0 < attribute && attribute <= LAST, INVALID_VALUE);
-    return attribute == ACCESS ? hip.DeviceCanAccessPeer(value, device->index, peer->index) : PUT(int, value, 0);
+    return attribute == ACCESS ? hip.DeviceCanAccessPeer(value, device->index, peer->index)
+                               : PUT(int, value, 0);
 }
 
 Status peer_enable(Device *peer, unsigned flags) {

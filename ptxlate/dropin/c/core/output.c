@@ -89,7 +89,8 @@ Status output_show(Context *context, bool may_wait) {
 // At exit. It has the form that handles_visit wants.
 void output_finish(void *object, void *) {
     Context *context = object;
-    if (context->output.records && !device_use(context->device)) context_settle(context, hip.DeviceSynchronize());
+    if (context->output.records && !device_use(context->device))
+        context_settle(context, hip.DeviceSynchronize());
 }
 
 // The memory has gone with the context's other allocations.

@@ -55,7 +55,8 @@ void list_insert(List *list, size_t at, void *item) {
 void list_add(List *list, void *item) { list_insert(list, list->count, item); }
 
 bool list_has(const List *list, const void *wanted) {
-    EACH(void, item, list) if (item == wanted) return true;
+    EACH(void, item, list)
+        if (item == wanted) return true;
     return false;
 }
 
@@ -66,7 +67,8 @@ void list_cut(List *list, size_t at) {
 }
 
 bool list_remove(List *list, const void *unwanted) {
-    EACH(void, item, list) if (item == unwanted) return list_cut(list, item_at), true;
+    EACH(void, item, list)
+        if (item == unwanted) return list_cut(list, item_at), true;
     return false;
 }
 

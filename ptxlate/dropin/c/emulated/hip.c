@@ -33,7 +33,8 @@ static int share(void **pointer, size_t bytes) {
     if (bytes / sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES)) return OUT_OF_MEMORY;
     int file = memfd_create("ptxlate", MFD_CLOEXEC);
     if (file < 0) return OUT_OF_MEMORY;
-    void *address = ftruncate(file, bytes) ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *address =
+        ftruncate(file, bytes) ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     int status = address == MAP_FAILED ? OUT_OF_MEMORY : forward("share", WORDS(WORD(address), bytes), file);
     close(file);
     if (status) return munmap(address, bytes), status;

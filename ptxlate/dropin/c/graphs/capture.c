@@ -35,7 +35,8 @@ Status capture_begin(Stream *stream, int mode, Graph *graph, Node **after, size_
     HOLD(&books);
     REQUIRE(!stream->capture, ILLEGAL_STATE);
     if (graph) TRY(check_nodes(graph, after, count));
-    Capture *capture = NEW(Capture, new_id(), graph ?: graph_new(), !graph, false, mode, &thread, .origin = stream);
+    Capture *capture =
+        NEW(Capture, new_id(), graph ?: graph_new(), !graph, false, mode, &thread, .origin = stream);
     list_add(&captures, capture);
     capture_count++;
     join(stream, capture);
@@ -58,7 +59,8 @@ static void finish(Capture *capture, bool failed) {
 // Whether the first stream has waited for the last work of each other one.
 static bool is_joined(const Capture *capture) {
     bool *reached = graph_ancestors(capture->graph, &capture->origin->last), joined = true;
-    EACH(Stream, stream, &capture->streams) EACH(Node, node, &stream->last) joined &= reached[node->index];
+    EACH(Stream, stream, &capture->streams)
+        EACH(Node, node, &stream->last) joined &= reached[node->index];
     free(reached);
     return joined;
 }
@@ -71,8 +73,8 @@ Status capture_end(Stream *stream, Graph **graph) {
     REQUIRE(stream == capture->origin, spoil(capture, CAPTURE_UNMATCHED));
     Status status = capture->mode != RELAXED_CAPTURE && capture->thread != &thread ? CAPTURE_WRONG_THREAD
                     : capture->spoiled                                             ? CAPTURE_INVALIDATED
-                    : !is_joined(capture)                                          ? CAPTURE_UNJOINED
-                                                                                   : PUT_IF(Graph *, graph, capture->graph);
+                    : !is_joined(capture) ? CAPTURE_UNJOINED
+                                          : PUT_IF(Graph *, graph, capture->graph);
     finish(capture, status || !graph);
     return status;
 }
@@ -119,7 +121,8 @@ Status capture_record(Stream *stream, Event *event) {
 
 // The capture in which the event was last recorded, unless that has ended.
 static Capture *capture_of(const Event *event) {
-    EACH(Capture, capture, &captures) if (capture->id == event->capture) return capture;
+    EACH(Capture, capture, &captures)
+        if (capture->id == event->capture) return capture;
     return NULL;
 }
 
@@ -153,12 +156,14 @@ Status capture_depend(Stream *stream, Node **nodes, size_t count, unsigned flags
 // A capture with a stream that keeps order with this one, if it is the legacy stream.
 static Capture *entangled_with(const Stream *legacy) {
     if (legacy->queue) return NULL;
-    EACH(Capture, capture, &captures) EACH(Stream, stream, &capture->streams)
-        if (stream->context == legacy->context && !(stream->flags & NON_BLOCKING)) return capture;
+    EACH(Capture, capture, &captures)
+        EACH(Stream, stream, &capture->streams)
+            if (stream->context == legacy->context && !(stream->flags & NON_BLOCKING)) return capture;
     return NULL;
 }
 
-Status capture_describe(Stream *stream, int *state, uint64_t *id, Graph **graph, void ***last, void **edges, size_t *count) {
+Status capture_describe(Stream *stream, int *state, uint64_t *id, Graph **graph, void ***last, void **edges,
+                        size_t *count) {
     enum { NONE, ACTIVE, INVALIDATED };
     HOLD(&books);
     Capture *capture = stream->capture;

@@ -16,7 +16,8 @@ Status executable_create(Executable **result, Graph *graph, uint64_t flags) {
     REQUIRE(flags < 2 * USE_PRIORITIES, INVALID_VALUE);
     REQUIRE(!(flags & FROM_DEVICE), lacking("launching a graph from the device"));
     TRY(sorted_copy(&copy, graph));
-    Executable *executable = *result = handle_add(EXECUTABLE, NEW(Executable, copy, .flags = flags & ~UPLOAD));
+    Executable *executable = *result =
+        handle_add(EXECUTABLE, NEW(Executable, copy, .flags = flags & ~UPLOAD));
     pthread_mutex_init(&executable->launching, NULL);
     return hip.EventCreateWithFlags(&executable->finished, UNTIMED);
 }
@@ -48,8 +49,10 @@ Status graph_perform(const Graph *graph, Stream *stream) {
         const Work *work = &node->work;
         if (node->disabled) continue;
         // HIP may read the host's own memory at once, but an earlier node may be what writes it.
-        if (work->type == COPY_WORK && work->copy.from_pageable && node->before.count) TRY(hip.StreamSynchronize(stream->queue));
-        if (work->type == WAIT_WORK || work->type == RECORD_WORK) REQUIRE(handle_find(work->event, EVENT), INVALID_HANDLE);
+        if (work->type == COPY_WORK && work->copy.from_pageable && node->before.count)
+            TRY(hip.StreamSynchronize(stream->queue));
+        if (work->type == WAIT_WORK || work->type == RECORD_WORK)
+            REQUIRE(handle_find(work->event, EVENT), INVALID_HANDLE);
         TRY(perform(stream, work));
     }
     return OK;
@@ -60,7 +63,8 @@ Status executable_launch(Executable *executable, Stream *stream) {
     HOLD(&executable->launching);
     REQUIRE(executable->flags & FREE_ON_LAUNCH || !graph_memory_is_live(executable->graph), INVALID_VALUE);
     // Launches of one graph never overlap.
-    if (executable->last_stream && executable->last_stream != stream->id) TRY(hip.StreamWaitEvent(stream->queue, executable->finished, 0));
+    if (executable->last_stream && executable->last_stream != stream->id)
+        TRY(hip.StreamWaitEvent(stream->queue, executable->finished, 0));
     TRY(graph_perform(executable->graph, stream) ?: hip.EventRecord(executable->finished, stream->queue));
     return PUT(uint64_t, &executable->last_stream, stream->id);
 }
@@ -72,7 +76,8 @@ static int compare_work(const Work *old, const Work *new) {
         if (old->fill.rows != new->fill.rows || old->fill.width != new->fill.width) return PARAMETERS_CHANGED;
     if (old->type != COPY_WORK) return UPDATED;
     const Copy *a = &old->copy, *b = &new->copy;
-    return a->to_pageable == b->to_pageable && a->from_pageable == b->from_pageable ? UPDATED : PARAMETERS_CHANGED;
+    return a->to_pageable == b->to_pageable && a->from_pageable == b->from_pageable ? UPDATED
+                                                                                    : PARAMETERS_CHANGED;
 }
 
 // Nodes are paired in their order of creation.
@@ -82,9 +87,11 @@ static UpdateReport compare(const Graph *old, const Graph *new) {
         const Node *was = old->nodes.items[node_at];
         if (was->before.count != node->before.count) return (UpdateReport){TOPOLOGY_CHANGED, node, NULL};
         EACH(Node, before, &node->before)
-            if (before->index != ((Node *)was->before.items[before_at])->index) return (UpdateReport){TOPOLOGY_CHANGED, node, before};
+            if (before->index != ((Node *)was->before.items[before_at])->index)
+                return (UpdateReport){TOPOLOGY_CHANGED, node, before};
         int result = compare_work(&was->work, &node->work);
-        if (!result && node->work.type == CHILD_WORK) result = compare(was->work.child, node->work.child).result;
+        if (!result && node->work.type == CHILD_WORK)
+            result = compare(was->work.child, node->work.child).result;
         if (result) return (UpdateReport){result, node, NULL};
     }
     return (UpdateReport){.result = UPDATED};

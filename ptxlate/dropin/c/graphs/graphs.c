@@ -12,14 +12,16 @@ Graph *graph_copy(const Graph *graph) {
         new->original = node->id;
         new->hints = node->hints;
     }
-    EACH(Node, node, &graph->nodes) EACH(Node, before, &node->before)
-        list_add(&((Node *)copy->nodes.items[node_at])->before, copy->nodes.items[before->index]);
+    EACH(Node, node, &graph->nodes)
+        EACH(Node, before, &node->before)
+            list_add(&((Node *)copy->nodes.items[node_at])->before, copy->nodes.items[before->index]);
     EACH(Object, object, &graph->objects) graph_retain_object(copy, object, 1, 0);
     return copy;
 }
 
 bool graph_has_memory(const Graph *graph) {
-    EACH(Node, node, &graph->nodes) if (node->work.type == ALLOCATE_WORK || node->work.type == FREE_WORK) return true;
+    EACH(Node, node, &graph->nodes)
+        if (node->work.type == ALLOCATE_WORK || node->work.type == FREE_WORK) return true;
     return false;
 }
 
@@ -50,7 +52,8 @@ bool *graph_ancestors(const Graph *graph, const List *nodes) {
     EACH(Node, node, nodes) list_add(&pending, node);
     while (pending.count) {
         Node *node = pending.items[--pending.count];
-        if (!reached[node->index]) EACH(Node, before, &node->before) list_add(&pending, before);
+        if (!reached[node->index])
+            EACH(Node, before, &node->before) list_add(&pending, before);
         reached[node->index] = true;
     }
     list_clear(&pending);
@@ -88,15 +91,18 @@ Status graph_sort(Graph *graph) {
 
 Status check_nodes(const Graph *graph, Node *const *nodes, size_t count) {
     REQUIRE(nodes || !count, INVALID_VALUE);
-    for (size_t i = 0; i < count; i++) REQUIRE(handle_find(nodes[i], NODE) && nodes[i]->graph == graph, INVALID_VALUE);
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(handle_find(nodes[i], NODE) && nodes[i]->graph == graph, INVALID_VALUE);
     return OK;
 }
 
 // Adds or removes edges. Every edge is a full dependency, which satisfies the weaker kinds too.
 Status graph_connect(Graph *graph, Node **from, Node **to, size_t count, bool add) {
     TRY(check_nodes(graph, from, count) ?: check_nodes(graph, to, count));
-    for (size_t i = 0; i < count; i++) REQUIRE(from[i] != to[i] && list_has(&to[i]->before, from[i]) != add, INVALID_VALUE);
-    for (size_t i = 0; i < count; i++) (add ? list_add_once(&to[i]->before, from[i]) : list_remove(&to[i]->before, from[i]));
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(from[i] != to[i] && list_has(&to[i]->before, from[i]) != add, INVALID_VALUE);
+    for (size_t i = 0; i < count; i++)
+        (add ? list_add_once(&to[i]->before, from[i]) : list_remove(&to[i]->before, from[i]));
     return OK;
 }
 
@@ -110,28 +116,34 @@ Status put_nodes(List *list, void *nodes, uint64_t *edges, size_t *count) {
 
 Status graph_roots(Graph *graph, Node **nodes, size_t *count) {
     List roots = {0};
-    EACH(Node, node, &graph->nodes) if (!node->before.count) list_add(&roots, node);
+    EACH(Node, node, &graph->nodes)
+        if (!node->before.count) list_add(&roots, node);
     return put_nodes(&roots, nodes, NULL, count);
 }
 
 Status graph_edges(Graph *graph, Node **from, Node **to, uint64_t *edges, size_t *count) {
     List sources = {0}, targets = {0};
     REQUIRE(!from == !to, INVALID_VALUE);
-    EACH(Node, node, &graph->nodes) EACH(Node, before, &node->before) list_add(&sources, before), list_add(&targets, node);
+    EACH(Node, node, &graph->nodes)
+        EACH(Node, before, &node->before) list_add(&sources, before), list_add(&targets, node);
     return put_nodes(&sources, from, edges, &(size_t){*count}) ?: put_nodes(&targets, to, NULL, count);
 }
 
 Status graph_draw(Graph *graph, const char *path) {
     static const char *const names[] = {
-        "KERNEL", "MEMCPY", "MEMSET", "HOST", "GRAPH", "EMPTY", "EVENT_WAIT", "EVENT_RECORD",
-        [ALLOCATE_WORK] = "MEM_ALLOC", "MEM_FREE", "BATCH_MEM_OP",
+        "KERNEL",     "MEMCPY",       "MEMSET",
+        "HOST",       "GRAPH",        "EMPTY",
+        "EVENT_WAIT", "EVENT_RECORD", [ALLOCATE_WORK] = "MEM_ALLOC",
+        "MEM_FREE",   "BATCH_MEM_OP",
     };
     FILE *file = fopen(path, "we");
     REQUIRE(file, OPERATING_SYSTEM);
     fputs("digraph dot {\n", file);
     EACH(Node, node, &graph->nodes) {
         WorkType type = node->work.type;
-        const char *label = type == KERNEL_WORK ? node->work.launch.build->kernel->name : type == TASK_WORK ? "BLAS" : names[type];
+        const char *label = type == KERNEL_WORK ? node->work.launch.build->kernel->name
+                            : type == TASK_WORK ? "BLAS"
+                                                : names[type];
         fprintf(file, "n%zu [label=\"%s\"];\n", node_at, label);
         EACH(Node, before, &node->before) fprintf(file, "n%zu -> n%zu;\n", before->index, node_at);
     }

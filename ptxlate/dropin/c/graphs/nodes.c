@@ -57,14 +57,18 @@ Status node_in_clone(Node **result, const Node *original, const Graph *clone) {
     // Unless nodes have been destroyed since, it has the same place.
     Node *likely = original->index < clone->nodes.count ? clone->nodes.items[original->index] : NULL;
     if (likely && likely->original == original->id) return PUT(Node *, result, likely);
-    EACH(Node, node, &clone->nodes) if (node->original == original->id) return PUT(Node *, result, node);
+    EACH(Node, node, &clone->nodes)
+        if (node->original == original->id) return PUT(Node *, result, node);
     return INVALID_VALUE;
 }
 
 Status node_neighbours(Node *node, Node **nodes, uint64_t *edges, size_t *count, bool earlier) {
     List found = {0};
-    if (earlier) EACH(Node, before, &node->before) list_add(&found, before);
-    else EACH(Node, other, &node->graph->nodes) if (list_has(&other->before, node)) list_add(&found, other);
+    if (earlier)
+        EACH(Node, before, &node->before) list_add(&found, before);
+    else
+        EACH(Node, other, &node->graph->nodes)
+            if (list_has(&other->before, node)) list_add(&found, other);
     return put_nodes(&found, nodes, edges, count);
 }
 
@@ -98,9 +102,11 @@ Status any_work(Work *work, void *given, bool driver) {
     case COPY_WORK: return copy_3d(work, (char *)given + COPY_PARAMETERS, driver);
     case FILL_WORK: return fill_work(work, parameters);
     case HOST_WORK: return host_work(work, parameters);
-    case CHILD_WORK: return handle_require(&child, *(void **)parameters, GRAPH, INVALID_VALUE) ?: child_work(work, child);
+    case CHILD_WORK:
+        return handle_require(&child, *(void **)parameters, GRAPH, INVALID_VALUE) ?: child_work(work, child);
     case EMPTY_WORK: return OK;
-    case WAIT_WORK: case RECORD_WORK: return handle_require(&work->event, *(void **)parameters, EVENT, INVALID_VALUE);
+    case WAIT_WORK:
+    case RECORD_WORK: return handle_require(&work->event, *(void **)parameters, EVENT, INVALID_VALUE);
     case ALLOCATE_WORK: return allocation_work(work, parameters);
     case FREE_WORK: return free_work(work, *(void **)parameters);
     default: return lacking("a graph node with a condition, a semaphore or a batch of memory operations");

@@ -1,14 +1,16 @@
 // What graphs own: memory, and the program's objects.
 #include "../core/core.h"
 
-// A graph's allocation has its memory from the making of its node until no node names it and it has been freed.
+// A graph's allocation has its memory from the making of its node until no node names it and it has been
+// freed.
 Status allocation_work(Work *work, AllocationNode *node) {
     Device *device;
     REQUIRE(node->bytes && node->pool.location.type == AT_DEVICE, INVALID_VALUE);
     TRY(find_device(&device, node->pool.location.id) ?: device_allocate(&node->address, node->bytes, device));
     GraphMemory *memory = NEW(GraphMemory, *node, .device = device);
     HOLD(&books);
-    allocation_add((Allocation){node->address, node->bytes, GRAPH_MEMORY, .device = device, .detail = memory});
+    allocation_add(
+        (Allocation){node->address, node->bytes, GRAPH_MEMORY, .device = device, .detail = memory});
     device->graph_bytes[0] += node->bytes;
     device->graph_bytes[1] = MOST(device->graph_bytes[0], device->graph_bytes[1]);
     return PUT(Work, work, (Work){ALLOCATE_WORK, .memory = memory});
@@ -44,7 +46,8 @@ Status graph_memory_perform(GraphMemory *memory, bool allocate) {
 // Whether an earlier launch has left an allocation of this graph's unfreed.
 bool graph_memory_is_live(const Graph *graph) {
     HOLD(&books);
-    EACH(Node, node, &graph->nodes) if (node->work.type == ALLOCATE_WORK && node->work.memory->live) return true;
+    EACH(Node, node, &graph->nodes)
+        if (node->work.type == ALLOCATE_WORK && node->work.memory->live) return true;
     return false;
 }
 

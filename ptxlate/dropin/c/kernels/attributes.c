@@ -2,14 +2,29 @@
 #include "../core/core.h"
 
 enum {
-    MOST_THREADS_OF, STATIC_SHARED, CONSTANT_BYTES, LOCAL_BYTES, REGISTERS, PTX_VERSION, BINARY_VERSION, CACHE_MODE,
-    MOST_DYNAMIC_SHARED, CARVE_OUT, CLUSTER_REQUIRED, CLUSTER_X, CLUSTER_Y, CLUSTER_Z, LARGE_CLUSTERS, CLUSTER_POLICY
+    MOST_THREADS_OF,
+    STATIC_SHARED,
+    CONSTANT_BYTES,
+    LOCAL_BYTES,
+    REGISTERS,
+    PTX_VERSION,
+    BINARY_VERSION,
+    CACHE_MODE,
+    MOST_DYNAMIC_SHARED,
+    CARVE_OUT,
+    CLUSTER_REQUIRED,
+    CLUSTER_X,
+    CLUSTER_Y,
+    CLUSTER_Z,
+    LARGE_CLUSTERS,
+    CLUSTER_POLICY
 };
 enum { NVIDIA_MOST_SHARED = 227 << 10, WARP = 32 };
 
 int dynamic_shared_limit(const Build *build) {
     int set = build->kernel->most_shared;
-    return set ? set - 1 : MOST(current()->device->attributes[SHARED_PER_BLOCK] - (int)build->recipe->shared_bytes, 0);
+    return set ? set - 1
+               : MOST(current()->device->attributes[SHARED_PER_BLOCK] - (int)build->recipe->shared_bytes, 0);
 }
 
 Status kernel_attribute(int *value, int attribute, Kernel *kernel) {
@@ -20,9 +35,11 @@ Status kernel_attribute(int *value, int attribute, Kernel *kernel) {
     switch (attribute) {
     case MOST_THREADS_OF: return PUT(int, value, build->recipe->most_threads);
     case STATIC_SHARED: return PUT(int, value, build->recipe->shared_bytes);
-    case LOCAL_BYTES: case REGISTERS: return hip.FuncGetAttribute(value, attribute, build->function);  // same numbers
+    case LOCAL_BYTES:
+    case REGISTERS: return hip.FuncGetAttribute(value, attribute, build->function);  // same numbers
     case PTX_VERSION: return PUT(int, value, build->recipe->ptx_target);
-    case BINARY_VERSION: return PUT(int, value, MOST(device[MAJOR] * 10 + device[MINOR], (int)build->recipe->ptx_target));
+    case BINARY_VERSION:
+        return PUT(int, value, MOST(device[MAJOR] * 10 + device[MINOR], (int)build->recipe->ptx_target));
     case MOST_DYNAMIC_SHARED: return PUT(int, value, dynamic_shared_limit(build));
     case CARVE_OUT: return PUT(int, value, kernel->carve_out - 1);
     default: return PUT(int, value, 0);
@@ -31,12 +48,14 @@ Status kernel_attribute(int *value, int attribute, Kernel *kernel) {
 
 Status kernel_describe(KernelAttributes *result, Kernel *kernel) {
     static const int order[] = {
-        MOST_THREADS_OF, REGISTERS, PTX_VERSION, BINARY_VERSION, CACHE_MODE, MOST_DYNAMIC_SHARED, CARVE_OUT,
-        CLUSTER_REQUIRED, CLUSTER_X, CLUSTER_Y, CLUSTER_Z, CLUSTER_POLICY, LARGE_CLUSTERS,
+        MOST_THREADS_OF,     REGISTERS,      PTX_VERSION,      BINARY_VERSION, CACHE_MODE,
+        MOST_DYNAMIC_SHARED, CARVE_OUT,      CLUSTER_REQUIRED, CLUSTER_X,      CLUSTER_Y,
+        CLUSTER_Z,           CLUSTER_POLICY, LARGE_CLUSTERS,
     };
     int values[CLUSTER_POLICY + 1];
     for (size_t i = 0; i < COUNT(values); i++) TRY(kernel_attribute(&values[i], i, kernel));
-    result->shared = values[STATIC_SHARED], result->constant = values[CONSTANT_BYTES], result->local = values[LOCAL_BYTES];
+    result->shared = values[STATIC_SHARED], result->constant = values[CONSTANT_BYTES],
+    result->local = values[LOCAL_BYTES];
     for (size_t i = 0; i < COUNT(order); i++) result->numbers[i] = values[order[i]];
     return OK;
 }
@@ -51,8 +70,11 @@ Status kernel_set_attribute(Kernel *kernel, int attribute, int value, Device *) 
         REQUIRE(-1 <= value && value <= 100, INVALID_VALUE);
         kernel->carve_out = value + 1;
         return OK;
-    case CLUSTER_X: case CLUSTER_Y: case CLUSTER_Z: return value <= 1 ? OK : lacking("a cluster launch");
-    case LARGE_CLUSTERS: case CLUSTER_POLICY: return OK;
+    case CLUSTER_X:
+    case CLUSTER_Y:
+    case CLUSTER_Z: return value <= 1 ? OK : lacking("a cluster launch");
+    case LARGE_CLUSTERS:
+    case CLUSTER_POLICY: return OK;
     default: return INVALID_VALUE;
     }
 }
@@ -69,8 +91,10 @@ Status build_occupancy(int *blocks, const Build *build, unsigned threads, size_t
     const int *device = current()->device->attributes;
     *blocks = 0;
     if (threads > build->recipe->most_threads || shared > (size_t)dynamic_shared_limit(build)) return OK;
-    TRY(hip.ModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks, build->function, threads << build->recipe->spread, shared));
-    int most = LEAST(device[BLOCKS_PER_PROCESSOR], device[THREADS_PER_PROCESSOR] / (int)ROUND_UP(threads, WARP));
+    TRY(hip.ModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks, build->function,
+                                                            threads << build->recipe->spread, shared));
+    int most =
+        LEAST(device[BLOCKS_PER_PROCESSOR], device[THREADS_PER_PROCESSOR] / (int)ROUND_UP(threads, WARP));
     return PUT(int, blocks, LEAST(*blocks, most));
 }
 
@@ -81,12 +105,14 @@ Status occupancy(int *blocks, Kernel *kernel, int threads, size_t shared) {
 }
 
 // The largest block among those that keep the most threads resident, and the grid that fills the device.
-Status occupancy_best_block(int *grid, int *block, Kernel *kernel, size_t shared_for(int), size_t shared, int most) {
+Status occupancy_best_block(int *grid, int *block, Kernel *kernel, size_t shared_for(int), size_t shared,
+                            int most) {
     int limit, best = 0;
     REQUIRE(most >= 0, INVALID_VALUE);
     TRY(kernel_attribute(&limit, MOST_THREADS_OF, kernel));
     *grid = *block = 0;
-    for (int threads = most ? LEAST(most, limit) : limit, blocks; threads > 0; threads = (threads - 1) / WARP * WARP) {
+    for (int threads = most ? LEAST(most, limit) : limit, blocks; threads > 0;
+         threads = (threads - 1) / WARP * WARP) {
         TRY(occupancy(&blocks, kernel, threads, shared_for ? shared_for(threads) : shared));
         if (blocks * threads <= best) continue;
         best = blocks * threads;

@@ -24,8 +24,9 @@ static Status translate(Build *build) {
     Blob wants, code = {0};
     char **addresses;
     bool prints = false;
-    uint64_t request[] = {module->id, WORD(module->image), WORD(kernel->name), WORD(current()->device->arch),
-                          build->block.x, build->block.y, build->block.z, 0 /* the addresses */};
+    uint64_t request[] = {
+        module->id,     WORD(module->image), WORD(kernel->name), WORD(current()->device->arch),
+        build->block.x, build->block.y,      build->block.z,     0 /* the addresses */};
     TRY(helper_call("translate", request, COUNT(request) - 1, &wants, NULL));
     Status status = variables_place(&addresses, &prints, module, wants);
     request[COUNT(request) - 1] = WORD(addresses);
@@ -45,7 +46,8 @@ static Status build_make(Build **result, Kernel *kernel, Dim3 block) {
     TRY(kernel->failure);
     Build *build = NEW(Build, kernel, current()->id, block, .next = kernel->builds);
     Status status = translate(build);
-    if (status == INVALID_PTX || status == NO_PTX) kernel->failure = status;  // and its message is not repeated
+    if (status == INVALID_PTX || status == NO_PTX)
+        kernel->failure = status;  // and its message is not repeated
     if (status) return free(build->recipe), free(build), status;
     *result = kernel->builds = build;
     {
@@ -66,7 +68,9 @@ Status build_for(Build **result, Kernel *kernel, Dim3 block) {
     // Knowing the block may let two warps share a wave after all, and so lift the limit on threads.
     TRY(build_for_any_block(result, kernel));
     const Recipe *recipe = (*result)->recipe;
-    return recipe->spread && block.x * block.y * block.z > recipe->most_threads ? build_make(result, kernel, block) : OK;
+    return recipe->spread && block.x * block.y * block.z > recipe->most_threads
+               ? build_make(result, kernel, block)
+               : OK;
 }
 
 static void unload(Build *build) {
@@ -77,7 +81,8 @@ static void unload(Build *build) {
 // The context is idle, and the caller holds `books`. The records stay, since other threads may be searching.
 void builds_unload(Context *context) {
     for (size_t at = loaded.count; at--;)
-        if (((Build *)loaded.items[at])->context == context->id) unload(loaded.items[at]), list_cut(&loaded, at);
+        if (((Build *)loaded.items[at])->context == context->id)
+            unload(loaded.items[at]), list_cut(&loaded, at);
 }
 
 void builds_free(Kernel *kernel) {

@@ -41,7 +41,8 @@ static Status check_fit(const Build *build, Shape shape) {
     int resident;
     TRY(build_occupancy(&resident, build, threads, shape.shared));
     uint64_t blocks = (uint64_t)shape.grid.x * shape.grid.y * shape.grid.z;
-    return blocks <= (uint64_t)resident * current()->device->attributes[PROCESSORS] ? OK : COOPERATIVE_TOO_LARGE;
+    return blocks <= (uint64_t)resident * current()->device->attributes[PROCESSORS] ? OK
+                                                                                    : COOPERATIVE_TOO_LARGE;
 }
 
 static Status read_extra(const char **buffer, void **extra, size_t needed) {
@@ -74,17 +75,20 @@ Status launch_extended(const LaunchConfiguration *given, Kernel *kernel, void **
     Shape shape = {given->grid, given->block, driver ? (unsigned)given->shared : given->shared, false};
     const LaunchAttribute *first = given->attributes, *end = first + given->attribute_count;
     REQUIRE(first || !given->attribute_count, INVALID_VALUE);
-    for (const LaunchAttribute *one = first; one < end; one++) {  // the others only permit or prefer something
+    for (const LaunchAttribute *one = first; one < end;
+         one++) {  // the others only permit or prefer something
         REQUIRE((unsigned)one->id <= LAST, INVALID_VALUE);
         if (one->id == COOPERATIVE) shape.cooperative = one->number;
-        if (one->id == CLUSTER) REQUIRE(one->cluster.x * one->cluster.y * one->cluster.z <= 1, lacking("a cluster launch"));
+        if (one->id == CLUSTER)
+            REQUIRE(one->cluster.x * one->cluster.y * one->cluster.z <= 1, lacking("a cluster launch"));
         if (one->id == UPDATABLE) REQUIRE(!one->number, lacking("a graph node that kernels can update"));
     }
     Stream *stream;
     Work work;
     TRY(find_stream(&stream, given->stream ?: default_stream));
     TRY(launch_work(&work, kernel, shape, arguments, extra) ?: submit(stream, &work));
-    for (const LaunchAttribute *one = first; one < end; one++) {  // these may come as late as the kernel's end
+    for (const LaunchAttribute *one = first; one < end;
+         one++) {  // these may come as late as the kernel's end
         Event *event;
         if (one->id == TRIGGER_EVENT || one->id == STARTED_EVENT)
             TRY(handle_require(&event, one->event, EVENT, INVALID_HANDLE) ?: event_record(event, stream, 0));
@@ -95,8 +99,9 @@ Status launch_extended(const LaunchConfiguration *given, Kernel *kernel, void **
 static void pack(char *buffer, const Launch *launch) {
     const Recipe *recipe = launch->build->recipe;
     if (launch->buffer) memcpy(buffer, launch->buffer, recipe->argument_bytes);
-    else for (size_t i = 0; i < recipe->count; i++)
-        memcpy(buffer + recipe->parameters[i].offset, launch->arguments[i], recipe->parameters[i].size);
+    else
+        for (size_t i = 0; i < recipe->count; i++)
+            memcpy(buffer + recipe->parameters[i].offset, launch->arguments[i], recipe->parameters[i].size);
 }
 
 static void point_into(void **arguments, char *buffer, const Recipe *recipe) {
@@ -122,11 +127,13 @@ static Status dispatch(const Launch *launch, char *buffer, void *queue) {
     if (launch->shape.cooperative) {
         void *arguments[recipe->count + 1];
         point_into(arguments, buffer, recipe);
-        return hip.ModuleLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, x, block.y, block.z, shared, queue, arguments);
+        return hip.ModuleLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, x, block.y, block.z,
+                                                 shared, queue, arguments);
     }
     size_t size = recipe->argument_bytes;
     void *extra[] = {(void *)EXTRA_BUFFER, buffer, (void *)EXTRA_SIZE, &size, (void *)HIP_EXTRA_END};
-    return hip.ModuleLaunchKernel(function, grid.x, grid.y, grid.z, x, block.y, block.z, shared, queue, NULL, size ? extra : NULL);
+    return hip.ModuleLaunchKernel(function, grid.x, grid.y, grid.z, x, block.y, block.z, shared, queue, NULL,
+                                  size ? extra : NULL);
 }
 
 Status launch_perform(const Launch *launch, Stream *stream) {
@@ -143,15 +150,19 @@ Status launch_perform(const Launch *launch, Stream *stream) {
 
 Status kernel_work(Work *work, const KernelNode *node, bool second_form) {
     Kernel *kernel;
-    TRY(handle_require(&kernel, node->function ?: (second_form ? node->kernel : NULL), KERNEL, INVALID_KERNEL));
-    return launch_work(work, kernel, (Shape){node->grid, node->block, node->shared, false}, node->arguments, node->extra);
+    TRY(handle_require(&kernel, node->function ?: (second_form ? node->kernel : NULL), KERNEL,
+                       INVALID_KERNEL));
+    return launch_work(work, kernel, (Shape){node->grid, node->block, node->shared, false}, node->arguments,
+                       node->extra);
 }
 
 Status kernel_parameters(KernelNode *node, const Work *work, bool driver, bool second_form) {
     const Launch *launch = &work->launch;
     Kernel *kernel = handle_add(KERNEL, launch->build->kernel);
     void *function = driver || !kernel->stub ? kernel : (void *)kernel->stub;
-    KernelNode all = {function, launch->shape.grid, launch->shape.block, launch->shape.shared, launch->arguments, NULL, kernel, current()};
+    KernelNode all = {
+        function, launch->shape.grid, launch->shape.block, launch->shape.shared, launch->arguments, NULL,
+        kernel,   current()};
     memcpy(node, &all, second_form ? sizeof all : offsetof(KernelNode, kernel));
     return OK;
 }

@@ -30,7 +30,9 @@ void kernel_register(Module *module, const void *stub, const char *name) {
     if (!known || known->module->retired) handle_set(stub, KERNEL, kernel_new(module, name, stub));
 }
 
-Status kernel_handle(Kernel **result, Kernel *kernel) { return PUT(Kernel *, result, handle_add(KERNEL, kernel)); }
+Status kernel_handle(Kernel **result, Kernel *kernel) {
+    return PUT(Kernel *, result, handle_add(KERNEL, kernel));
+}
 
 // The JIT's options. All but the logs and the time are about NVIDIA's code generator.
 
@@ -81,7 +83,8 @@ static Status gather_file(Blob *image, const char *path, const JitOptions *optio
     REQUIRE(file >= 0, FILE_NOT_FOUND);
     size_t size = fstat(file, &about) ? 0 : about.st_size;
     char *data = zeroed(size + 1);
-    Status status = read(file, data, size) == (ssize_t)size ? gather(image, data, size, options) : FILE_NOT_FOUND;
+    Status status =
+        read(file, data, size) == (ssize_t)size ? gather(image, data, size, options) : FILE_NOT_FOUND;
     close(file);
     free(data);
     return status;
@@ -129,7 +132,8 @@ Status module_unload(Module *module) {
 }
 
 Status module_kernel(Kernel **result, Module *module, const char *name) {
-    EACH(Kernel, kernel, &module->kernels) if (!strcmp(kernel->name, name)) return kernel_handle(result, kernel);
+    EACH(Kernel, kernel, &module->kernels)
+        if (!strcmp(kernel->name, name)) return kernel_handle(result, kernel);
     return NOT_FOUND;
 }
 
@@ -139,7 +143,9 @@ Status link_create(Link **result, const JitOptions *options) {
     return PUT(Link *, result, handle_add(LINK, NEW(Link, .options = *options)));
 }
 
-Status link_add(Link *link, const void *data, size_t bytes) { return gather(&link->image, data, bytes, &link->options); }
+Status link_add(Link *link, const void *data, size_t bytes) {
+    return gather(&link->image, data, bytes, &link->options);
+}
 
 Status link_add_file(Link *link, const char *path) { return gather_file(&link->image, path, &link->options); }
 

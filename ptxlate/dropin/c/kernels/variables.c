@@ -21,7 +21,9 @@ typedef struct {
     size_t size;
 } Variable;
 
-static bool is_alive(const Variable *variable) { return !variable->context || variable->context->id == variable->started; }
+static bool is_alive(const Variable *variable) {
+    return !variable->context || variable->context->id == variable->started;
+}
 
 static Variable *placed(Module *module, const char *name) {
     EACH(Variable, one, &module->variables)
@@ -34,13 +36,15 @@ static Status place(Variable **result, Module *module, const struct Wanted *want
     bool managed = wanted->kind == MANAGED;
     size_t room = (wanted->size ?: 1) + (wanted->alignment > GIVEN_ALIGNMENT ? wanted->alignment : 0);
     char *allocation;
-    TRY(allocate_ours(&allocation, room, managed ? MANAGED_MEMORY : DEVICE_MEMORY, managed ? ATTACH_GLOBAL : 0));
+    TRY(allocate_ours(&allocation, room, managed ? MANAGED_MEMORY : DEVICE_MEMORY,
+                      managed ? ATTACH_GLOBAL : 0));
     if (managed) {
         HOLD(&books);
         allocation_in(allocation, 1)->context = NULL;
     }
     char *address = (char *)ROUND_UP((uintptr_t)allocation, wanted->alignment);
-    *result = NEW(Variable, strdup(name), managed ? NULL : current(), current()->id, address, allocation, wanted->size);
+    *result = NEW(Variable, strdup(name), managed ? NULL : current(), current()->id, address, allocation,
+                  wanted->size);
     list_add(&module->variables, *result);
     return context_write(current(), allocation, NULL, room);
 }
@@ -49,7 +53,8 @@ static Status initialise(const struct Wanted *wanted, char *reply, char *address
     if (wanted->kind == OUTPUT) return output_describe(current(), address);
     const Pointer *pointers = (Pointer *)(reply + wanted->pointers);
     for (size_t i = 0; i < wanted->pointer_count; i++)
-        memcpy(reply + wanted->data + pointers[i].offset, &(char *){addresses[pointers[i].target] + pointers[i].addend}, sizeof(char *));
+        memcpy(reply + wanted->data + pointers[i].offset,
+               &(char *){addresses[pointers[i].target] + pointers[i].addend}, sizeof(char *));
     return context_write(current(), address, reply + wanted->data, wanted->data_size);
 }
 
@@ -95,7 +100,8 @@ Status variable_locate(void **address, size_t *bytes, Module *module, const char
         HOLD(&module->placing);
         Variable *first = placed(module, reply.data + ((Wants *)reply.data)->each[0].name);
         if (!placed(module, name))
-            list_add(&module->variables, NEW(Variable, strdup(name), first->context, first->started, first->address, NULL, first->size));
+            list_add(&module->variables, NEW(Variable, strdup(name), first->context, first->started,
+                                             first->address, NULL, first->size));
     }
     free(addresses);
     free(reply.data);
@@ -145,7 +151,8 @@ static Status symbol_range(char **address, Symbol *symbol, size_t bytes, size_t 
     return OK;
 }
 
-Status copy_to_symbol(Work *work, Symbol *symbol, const void *from, size_t bytes, size_t offset, int direction) {
+Status copy_to_symbol(Work *work, Symbol *symbol, const void *from, size_t bytes, size_t offset,
+                      int direction) {
     char *to;
     TRY(symbol_range(&to, symbol, bytes, offset));
     REQUIRE(direction != HOST_TO_HOST && direction != DEVICE_TO_HOST, INVALID_DIRECTION);

@@ -13,7 +13,7 @@
 
 // The first of each name serves a request that gives no version.
 static const char *const sonames[] = {
-    "libptxlate.so",   "libcuda.so.1",      "libcudart.so.13",   "libcudart.so.12",
+    "libptxlate.so",   "libcuda.so.1",    "libcudart.so.13",   "libcudart.so.12",
     "libcublas.so.13", "libcublas.so.12", "libcublasLt.so.13", "libcublasLt.so.12",
 };
 static char *paths[COUNT(sonames)];

@@ -20,23 +20,26 @@ typedef struct {
     const char *name, *soname;
 } Jump;
 
-static const char *const names[] = {  // sorted
+static const char *const names[] = {
+// sorted
 #include "runtime_names.h"
 };
 
 __attribute__((used)) static void *resolve(Jump *jump) {
     void *library = dlmopen(LM_ID_BASE, library_path(jump->soname), RTLD_NOW);
     void *function = library ? dlsym(library, jump->name) : NULL;
-    if (!function) dprintf(STDERR_FILENO, "ptxlate: cannot redirect %s: %s\n", jump->name, dlerror()), _exit(127);
+    if (!function)
+        dprintf(STDERR_FILENO, "ptxlate: cannot redirect %s: %s\n", jump->name, dlerror()), _exit(127);
     __atomic_store_n(&jump->target, function, __ATOMIC_RELEASE);
     return function;
 }
 
 // r11 holds the Jump. No function of the runtime takes an argument in a vector register.
 __attribute__((naked)) static void first_call(void) {
-    __asm__("push %rdi; push %rsi; push %rdx; push %rcx; push %r8; push %r9; push %r11;"
-            "mov %r11, %rdi; call resolve;"
-            "pop %r11; pop %r9; pop %r8; pop %rcx; pop %rdx; pop %rsi; pop %rdi; jmp *%rax");
+    __asm__(
+        "push %rdi; push %rsi; push %rdx; push %rcx; push %r8; push %r9; push %r11;"
+        "mov %r11, %rdi; call resolve;"
+        "pop %r11; pop %r9; pop %r8; pop %rcx; pop %rdx; pop %rsi; pop %rdi; jmp *%rax");
 }
 
 static bool patch(unsigned char *function, const char *name, const char *soname) {
@@ -52,13 +55,14 @@ static bool patch(unsigned char *function, const char *name, const char *soname)
 }
 
 typedef struct {
-    const ElfW(Sym) *first, *end;
+    const ElfW(Sym) * first, *end;
     const char *strings;
 } Symbols;
 
 static Symbols symbols_in(const char *file, size_t size) {
     const ElfW(Ehdr) *header = (const void *)file;
-    if (size < sizeof *header || header->e_shoff > size || header->e_shnum * sizeof(ElfW(Shdr)) > size - header->e_shoff)
+    if (size < sizeof *header || header->e_shoff > size ||
+        header->e_shnum * sizeof(ElfW(Shdr)) > size - header->e_shoff)
         return (Symbols){0};
     const ElfW(Shdr) *sections = (const void *)(file + header->e_shoff);
     for (const ElfW(Shdr) *table = sections; table < sections + header->e_shnum; table++) {
@@ -66,14 +70,18 @@ static Symbols symbols_in(const char *file, size_t size) {
         const ElfW(Shdr) *strings = &sections[table->sh_link];
         if (table->sh_offset + table->sh_size > size || strings->sh_offset + strings->sh_size > size) break;
         // The quick answer for nearly every object, however many symbols it has.
-        if (!memmem(file + strings->sh_offset, strings->sh_size, "__cudaInitModule", sizeof "__cudaInitModule")) break;
+        if (!memmem(file + strings->sh_offset, strings->sh_size, "__cudaInitModule",
+                    sizeof "__cudaInitModule"))
+            break;
         const ElfW(Sym) *first = (const void *)(file + table->sh_offset);
         return (Symbols){first, first + table->sh_size / sizeof *first, file + strings->sh_offset};
     }
     return (Symbols){0};
 }
 
-static bool is_function(const ElfW(Sym) *symbol) { return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF; }
+static bool is_function(const ElfW(Sym) * symbol) {
+    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+}
 
 static bool defines(Symbols symbols, const char *name) {
     for (const ElfW(Sym) *symbol = symbols.first; symbol < symbols.end; symbol++)
@@ -87,14 +95,20 @@ static void redirect(Symbols symbols, uintptr_t base, const char *path) {
     if (!defines(symbols, "__cudaInitModule") || !defines(symbols, "cudaMalloc")) return;
     bool is_12 = defines(symbols, "cudaGetDeviceProperties_v2");
     if (!is_12 && defines(symbols, "cudaThreadExit")) {
-        dprintf(STDERR_FILENO, "ptxlate: %s holds the runtime of CUDA 11 or older; ptxlate has those of 12 and 13\n", path);
+        dprintf(STDERR_FILENO,
+                "ptxlate: %s holds the runtime of CUDA 11 or older; ptxlate has those of 12 and 13\n", path);
         return;
     }
     for (const ElfW(Sym) *symbol = symbols.first; symbol < symbols.end; symbol++) {
-        const char *const *name = bsearch(symbols.strings + symbol->st_name, names, sizeof names / sizeof *names, sizeof *names, compare);
+        const char *const *name = bsearch(symbols.strings + symbol->st_name, names,
+                                          sizeof names / sizeof *names, sizeof *names, compare);
         if (!name || !is_function(symbol) || (symbol->st_size < SLOT && symbol->st_value % SLOT)) continue;
-        if (!patch((unsigned char *)base + symbol->st_value, *name, is_12 ? "libcudart.so.12" : "libcudart.so.13")) {
-            dprintf(STDERR_FILENO, "ptxlate: cannot redirect the static CUDA runtime in %s: %m. Build it with `-cudart shared`.\n", path);
+        if (!patch((unsigned char *)base + symbol->st_value, *name,
+                   is_12 ? "libcudart.so.12" : "libcudart.so.13")) {
+            dprintf(STDERR_FILENO,
+                    "ptxlate: cannot redirect the static CUDA runtime in %s: %m. Build it with `-cudart "
+                    "shared`.\n",
+                    path);
             return;
         }
     }
@@ -105,7 +119,8 @@ void redirect_static_runtime(const struct link_map *object) {
     struct stat about;
     int file = strchr(path, '/') ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0) return;
-    char *contents = fstat(file, &about) ? MAP_FAILED : mmap(NULL, about.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    char *contents =
+        fstat(file, &about) ? MAP_FAILED : mmap(NULL, about.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     close(file);
     if (contents == MAP_FAILED) return;
     redirect(symbols_in(contents, about.st_size), object->l_addr, path);

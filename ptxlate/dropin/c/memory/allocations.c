@@ -22,7 +22,8 @@ static size_t position_of(const char *address) {
 Allocation *allocation_in(const void *address, size_t size) {
     size_t at = position_of(address);
     Allocation *one = at < table.count ? table.items[at] : NULL;
-    return one && (one->address <= (char *)address || (size_t)(one->address - (char *)address) < size) ? one : NULL;
+    return one && (one->address <= (char *)address || (size_t)(one->address - (char *)address) < size) ? one
+                                                                                                       : NULL;
 }
 
 // A copy of the record, whose kind is NO_MEMORY if there is none.
@@ -80,7 +81,8 @@ Status allocate(void **pointer, size_t bytes, MemoryKind kind, unsigned flags) {
 }
 
 Status allocate_ours(void *pointer, size_t bytes, MemoryKind kind, unsigned flags) {
-    return allocate_recorded(pointer, (Allocation){.size = bytes, .kind = kind, .flags = flags, .ours = true});
+    return allocate_recorded(pointer,
+                             (Allocation){.size = bytes, .kind = kind, .flags = flags, .ours = true});
 }
 
 // The pitch and the size of a box whose width is in bytes.

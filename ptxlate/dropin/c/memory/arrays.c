@@ -19,7 +19,8 @@ Status format_split(Format format, int *number, unsigned *channels) {
     for (unsigned i = *channels; i < 4; i++) REQUIRE(!format.bits[i], INVALID_FORMAT);
     REQUIRE(*channels != 3, INVALID_FORMAT);
     for (size_t i = 0; i < COUNT(formats); i++)
-        if (formats[i].kind == format.kind && formats[i].bits == format.bits[0]) return PUT(int, number, formats[i].number);
+        if (formats[i].kind == format.kind && formats[i].bits == format.bits[0])
+            return PUT(int, number, formats[i].number);
     return INVALID_FORMAT;
 }
 
@@ -44,18 +45,21 @@ Status array_create(Array **result, Format format, Extent extent, unsigned flags
     REQUIRE(flags & LAYERED ? extent.depth : extent.height || !extent.depth, INVALID_VALUE);
     REQUIRE(extent.width <= 1 << 17 && extent.height <= 1 << 16 && extent.depth <= 1 << 15, INVALID_VALUE);
     array.element = channels * format.bits[0] / 8;
-    TRY(box_size(&array.pitch, &bytes, (Extent){extent.width * array.element, extent.height ?: 1, extent.depth ?: 1}));
+    TRY(box_size(&array.pitch, &bytes,
+                 (Extent){extent.width * array.element, extent.height ?: 1, extent.depth ?: 1}));
     TRY(allocate_ours(&array.address, bytes, DEVICE_MEMORY, 0));
     return PUT(Array *, result, handle_add(ARRAY, memcpy(zeroed(sizeof array), &array, sizeof array)));
 }
 
 Status array_create_3d(Array **result, const DriverArray *shape) {
     Format format;
-    return format_join(&format, shape->format, shape->channels) ?: array_create(result, format, shape->extent, shape->flags);
+    return format_join(&format, shape->format, shape->channels)
+               ?: array_create(result, format, shape->extent, shape->flags);
 }
 
 Status array_create_2d(Array **result, const DriverArray2d *flat) {
-    return array_create_3d(result, &(DriverArray){{flat->width, flat->height, 0}, flat->format, flat->channels, 0});
+    return array_create_3d(result,
+                           &(DriverArray){{flat->width, flat->height, 0}, flat->format, flat->channels, 0});
 }
 
 Status array_destroy(void *handle) {

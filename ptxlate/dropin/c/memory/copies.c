@@ -8,7 +8,8 @@ Place in_array(Array *array, size_t x, size_t y) {
 }
 
 static char *start_of(const Place *place) {
-    return place->address + (place->position.z * place->rows + place->position.y) * place->pitch + place->position.x;
+    return place->address + (place->position.z * place->rows + place->position.y) * place->pitch +
+           place->position.x;
 }
 
 // Checks that `bytes` from `address` lie in one allocation, or in a run of mappings, if the start is in any.
@@ -22,16 +23,20 @@ Status check_span(MemoryKind *kind, const char *address, size_t bytes) {
 }
 
 // Whether it is memory that another user of HIP in this process allocated, such as ROCm's PyTorch.
-bool is_foreign_memory(const void *address) { return !hip.MemGetAddressRange(&(void *){0}, &(size_t){0}, address); }
+bool is_foreign_memory(const void *address) {
+    return !hip.MemGetAddressRange(&(void *){0}, &(size_t){0}, address);
+}
 
 static Status check_place(MemoryKind *kind, const Place *place, Extent extent, bool said_on_device) {
     Position at = place->position;
     if (place->array) {
         Extent whole = place->array->extent;
         REQUIRE(at.x + extent.width <= whole.width * place->array->element, INVALID_VALUE);
-        REQUIRE(at.y + extent.height <= place->rows && at.z + extent.depth <= (whole.depth ?: 1), INVALID_VALUE);
+        REQUIRE(at.y + extent.height <= place->rows && at.z + extent.depth <= (whole.depth ?: 1),
+                INVALID_VALUE);
     } else if (extent.height > 1 || extent.depth > 1) {
-        REQUIRE(at.x + extent.width <= place->pitch, extent.width > place->pitch ? INVALID_PITCH : INVALID_VALUE);
+        REQUIRE(at.x + extent.width <= place->pitch,
+                extent.width > place->pitch ? INVALID_PITCH : INVALID_VALUE);
         REQUIRE(extent.depth == 1 || at.y + extent.height <= place->rows, INVALID_VALUE);
     }
     size_t span = ((extent.depth - 1) * place->rows + extent.height - 1) * place->pitch + extent.width;
@@ -45,7 +50,8 @@ static Status copy_box(Work *work, Place to, Place from, Extent extent, int dire
     if (!extent.width || !extent.height || !extent.depth) return OK;
     bool to_device = direction == HOST_TO_DEVICE || direction == DEVICE_TO_DEVICE;
     bool from_device = direction == DEVICE_TO_HOST || direction == DEVICE_TO_DEVICE;
-    if (direction != ANY_DIRECTION) REQUIRE((to_device || !to.array) && (from_device || !from.array), INVALID_DIRECTION);
+    if (direction != ANY_DIRECTION)
+        REQUIRE((to_device || !to.array) && (from_device || !from.array), INVALID_DIRECTION);
     MemoryKind to_kind, from_kind;
     TRY(check_place(&to_kind, &to, extent, to_device));
     TRY(check_place(&from_kind, &from, extent, from_device));
@@ -69,7 +75,8 @@ Status copy_2d(Work *work, Place to, Place from, size_t width, size_t rows, int 
 
 static Status runtime_place(Place *place, const RuntimePlace *given) {
     REQUIRE(!given->array != !given->pitched.address, INVALID_VALUE);
-    *place = (Place){given->pitched.address, NULL, given->position, given->pitched.pitch, given->pitched.rows};
+    *place =
+        (Place){given->pitched.address, NULL, given->position, given->pitched.pitch, given->pitched.rows};
     if (!given->array) return OK;
     Array *array;
     TRY(handle_require(&array, given->array, ARRAY, INVALID_HANDLE));
@@ -96,7 +103,8 @@ Status copy_peer_3d(Work *work, const RuntimePeerCopy *given) {
 
 static RuntimePlace as_runtime_place(const Place *place, size_t width) {
     Position at = place->position;
-    if (place->array) return (RuntimePlace){place->array, .position = {at.x / place->array->element, at.y, at.z}};
+    if (place->array)
+        return (RuntimePlace){place->array, .position = {at.x / place->array->element, at.y, at.z}};
     return (RuntimePlace){NULL, at, {place->address, place->pitch, width, place->rows}};
 }
 
@@ -104,7 +112,8 @@ static RuntimePlace as_runtime_place(const Place *place, size_t width) {
 
 static Status driver_place(Place *place, const DriverPlace *given) {
     REQUIRE(HOST_TYPE <= given->type && given->type <= UNIFIED_TYPE, INVALID_VALUE);
-    *place = (Place){given->type == HOST_TYPE ? given->host : given->device, NULL, {0}, given->pitch, given->rows};
+    *place =
+        (Place){given->type == HOST_TYPE ? given->host : given->device, NULL, {0}, given->pitch, given->rows};
     if (given->type == ARRAY_TYPE) {
         Array *array;
         TRY(handle_require(&array, given->array, ARRAY, INVALID_HANDLE));
@@ -122,11 +131,13 @@ Status copy_3d(Work *work, const void *given, bool driver) {
 }
 
 static DriverPlace deepened(const DriverPlace2d *flat) {
-    return (DriverPlace){{flat->x, flat->y, 0}, 0, flat->type, flat->host, flat->device, flat->array, NULL, flat->pitch, 0};
+    return (DriverPlace){{flat->x, flat->y, 0}, 0,    flat->type,  flat->host, flat->device,
+                         flat->array,           NULL, flat->pitch, 0};
 }
 
 Status copy_driver_2d(Work *work, const DriverCopy2d *flat) {
-    return copy_3d(work, &(DriverCopy){deepened(&flat->from), deepened(&flat->to), {flat->width, flat->rows, 1}}, true);
+    return copy_3d(
+        work, &(DriverCopy){deepened(&flat->from), deepened(&flat->to), {flat->width, flat->rows, 1}}, true);
 }
 
 static DriverPlace as_driver_place(const Place *place) {
@@ -140,9 +151,12 @@ static DriverPlace as_driver_place(const Place *place) {
 // A node's copy, as the API describes one.
 Status copy_parameters(void *result, const Copy *copy, bool driver) {
     Extent extent = copy->extent;
-    if (driver) return PUT(DriverCopy, result, (DriverCopy){as_driver_place(&copy->from), as_driver_place(&copy->to), extent});
+    if (driver)
+        return PUT(DriverCopy, result,
+                   (DriverCopy){as_driver_place(&copy->from), as_driver_place(&copy->to), extent});
     extent.width /= element_of(&copy->to, &copy->from);
-    RuntimePlace from = as_runtime_place(&copy->from, extent.width), to = as_runtime_place(&copy->to, extent.width);
+    RuntimePlace from = as_runtime_place(&copy->from, extent.width),
+                 to = as_runtime_place(&copy->to, extent.width);
     return PUT(RuntimeCopy, result, (RuntimeCopy){from, to, extent, copy->direction});
 }
 
@@ -169,7 +183,8 @@ Status copy_rows(Place to, Place from, size_t bytes, int direction, Stream *stre
     return OK;
 }
 
-Status copy_batch(void **tos, void **froms, const size_t *sizes, size_t count, size_t *failed, Stream *stream) {
+Status copy_batch(void **tos, void **froms, const size_t *sizes, size_t count, size_t *failed,
+                  Stream *stream) {
     REQUIRE(count && stream->queue, INVALID_VALUE);
     for (size_t i = 0; i < count; i++) {
         Work work;
@@ -198,11 +213,14 @@ static Status copy_run(const Copy *copy, char *to, const char *from, size_t byte
 static Status copy_plane(const Copy *copy, char *to, const char *from, void *queue) {
     size_t width = copy->extent.width, rows = copy->extent.height;
     size_t to_pitch = copy->to.pitch, from_pitch = copy->from.pitch;
-    if (rows == 1 || (width == to_pitch && width == from_pitch)) return copy_run(copy, to, from, width * rows, queue);
+    if (rows == 1 || (width == to_pitch && width == from_pitch))
+        return copy_run(copy, to, from, width * rows, queue);
     size_t to_span = (rows - 1) * to_pitch + width, from_span = (rows - 1) * from_pitch + width;
-    if (!copy->in_pieces || (before_seam(to, to_span) == to_span && before_seam(from, from_span) == from_span))
+    if (!copy->in_pieces ||
+        (before_seam(to, to_span) == to_span && before_seam(from, from_span) == from_span))
         return hip.Memcpy2DAsync(to, to_pitch, from, from_pitch, width, rows, ANY_DIRECTION, queue);
-    for (size_t row = 0; row < rows; row++) TRY(copy_run(copy, to + row * to_pitch, from + row * from_pitch, width, queue));
+    for (size_t row = 0; row < rows; row++)
+        TRY(copy_run(copy, to + row * to_pitch, from + row * from_pitch, width, queue));
     return OK;
 }
 

@@ -1,7 +1,8 @@
 // Fills of one to three dimensions, with values of one, two or four bytes.
 #include "../core/core.h"
 
-Status fill(Work *work, void *address, size_t pitch, unsigned value, unsigned element, size_t width, size_t rows) {
+Status fill(Work *work, void *address, size_t pitch, unsigned value, unsigned element, size_t width,
+            size_t rows) {
     *work = (Work){FILL_WORK, .fill = {address, pitch, value, element, width, rows}};
     if (!width || !rows) return OK;
     REQUIRE((uintptr_t)address % element == 0, INVALID_VALUE);
@@ -29,7 +30,8 @@ Status fill_box(Pitched box, int value, Extent extent, Stream *stream, Submit *h
     if (extent.height == box.rows) extent = (Extent){extent.width, extent.height * extent.depth, 1};
     for (size_t plane = 0; plane < extent.depth; plane++) {
         Work work;
-        TRY(fill(&work, box.address + plane * box.rows * box.pitch, box.pitch, value, 1, extent.width, extent.height));
+        TRY(fill(&work, box.address + plane * box.rows * box.pitch, box.pitch, value, 1, extent.width,
+                 extent.height));
         TRY(how(stream, &work));
     }
     return OK;
@@ -51,6 +53,7 @@ Status fill_perform(const Fill *fill, void *queue) {
     if (fill->rows == 1 || width == fill->pitch) return fill_run(fill, fill->address, span, queue);
     if (fill->element == 1 && before_seam(fill->address, span) == span)
         return hip.Memset2DAsync(fill->address, fill->pitch, fill->value & 0xff, width, fill->rows, queue);
-    for (size_t row = 0; row < fill->rows; row++) TRY(fill_run(fill, fill->address + row * fill->pitch, width, queue));
+    for (size_t row = 0; row < fill->rows; row++)
+        TRY(fill_run(fill, fill->address + row * fill->pitch, width, queue));
     return OK;
 }

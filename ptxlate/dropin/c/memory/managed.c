@@ -61,7 +61,16 @@ Status managed_advise(void *address, size_t bytes, int advice, Location location
 }
 
 static Status attribute_of(int *value, size_t room, int attribute, Advice all) {
-    enum { IS_READ_MOSTLY = 1, PREFERRED, ACCESSORS, PREFETCHED, PREFERRED_TYPE, PREFERRED_ID, PREFETCHED_TYPE, LAST };
+    enum {
+        IS_READ_MOSTLY = 1,
+        PREFERRED,
+        ACCESSORS,
+        PREFETCHED,
+        PREFERRED_TYPE,
+        PREFERRED_ID,
+        PREFETCHED_TYPE,
+        LAST
+    };
     REQUIRE(value && IS_READ_MOSTLY <= attribute && attribute <= LAST, INVALID_VALUE);
     REQUIRE(attribute == ACCESSORS ? room && room % sizeof(int) == 0 : room == sizeof(int), INVALID_VALUE);
     if (attribute == ACCESSORS) {
@@ -69,15 +78,16 @@ static Status attribute_of(int *value, size_t room, int attribute, Advice all) {
             value[i] = all.accessed_by ? __builtin_ctz(all.accessed_by) + CPU : NOWHERE;
         return OK;
     }
-    int device = NOWHERE + (attribute == PREFETCHED || attribute >= PREFETCHED_TYPE ? all.prefetched : all.preferred);
+    int device =
+        NOWHERE + (attribute == PREFETCHED || attribute >= PREFETCHED_TYPE ? all.prefetched : all.preferred);
     if (attribute == PREFERRED_TYPE || attribute == PREFETCHED_TYPE)
         return PUT(int, value, device == NOWHERE ? 0 : location_of(device).type);
     return PUT(int, value, attribute == IS_READ_MOSTLY ? all.read_mostly : device);
 }
 
 // Each attribute tells what all pages of the range have in common.
-Status managed_attributes(void **values, const size_t *rooms, const int *attributes, size_t count, void *address,
-                          size_t bytes) {
+Status managed_attributes(void **values, const size_t *rooms, const int *attributes, size_t count,
+                          void *address, size_t bytes) {
     Advice *page, *end;
     HOLD(&books);
     TRY(pages_of(&page, &end, address, bytes));

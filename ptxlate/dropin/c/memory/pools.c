@@ -76,10 +76,12 @@ Status pool_trim(Pool *pool, size_t keep) {
 }
 
 // Frees idle blocks: all, or those past each pool's threshold. CUDA does that at every wait. Here freeing
-// waits for the whole device, so we do it when that is idle anyway, and when the program asks what is reserved.
+// waits for the whole device, so we do it when that is idle anyway, and when the program asks what is
+// reserved.
 void pools_trim(Device *device, bool all) {
     HOLD(&books);
-    EACH(Pool, pool, &pools) if (pool->device == device) pool_trim(pool, all ? 0 : pool->attributes[THRESHOLD]);
+    EACH(Pool, pool, &pools)
+        if (pool->device == device) pool_trim(pool, all ? 0 : pool->attributes[THRESHOLD]);
 }
 
 Status pool_destroy(Pool *pool) {
@@ -163,18 +165,21 @@ Status pool_attribute(Pool *pool, int attribute, void *value) {
 }
 
 Status pool_set_attribute(Pool *pool, int attribute, const void *value) {
-    REQUIRE(0 < attribute && attribute <= USED_MOST && attribute != RESERVED && attribute != USED, INVALID_VALUE);
+    REQUIRE(0 < attribute && attribute <= USED_MOST && attribute != RESERVED && attribute != USED,
+            INVALID_VALUE);
     HOLD(&books);
     uint64_t number = attribute <= REUSE_ALL ? *(int *)value != 0 : *(uint64_t *)value;
     REQUIRE(attribute <= THRESHOLD || !number, INVALID_VALUE);
-    return PUT(uint64_t, &pool->attributes[attribute], attribute <= THRESHOLD ? number : pool->attributes[attribute - 1]);
+    return PUT(uint64_t, &pool->attributes[attribute],
+               attribute <= THRESHOLD ? number : pool->attributes[attribute - 1]);
 }
 
 Status pool_access(unsigned *flags, Pool *pool, const Location *location) {
     Device *device;
     TRY(device_of(&device, *location));
     HOLD(&books);
-    return PUT(unsigned, flags, device == pool->device || pool->peers >> device->index & 1 ? READ_AND_WRITE : 0);
+    return PUT(unsigned, flags,
+               device == pool->device || pool->peers >> device->index & 1 ? READ_AND_WRITE : 0);
 }
 
 // HIP opens all of a device's memory to a peer at once.
@@ -185,10 +190,12 @@ Status pool_set_access(Pool *pool, const Access *accesses, size_t count) {
         TRY(device_of(&device, access->location));
         REQUIRE(device != pool->device || access->flags == READ_AND_WRITE, INVALID_DEVICE);
         if (device == pool->device) continue;
-        Status status = access->flags ? device_use(device) ?: hip.DeviceEnablePeerAccess(pool->device->index, 0) : OK;
+        Status status =
+            access->flags ? device_use(device) ?: hip.DeviceEnablePeerAccess(pool->device->index, 0) : OK;
         REQUIRE(!status || status == ALREADY_ENABLED, status);
         HOLD(&books);
-        pool->peers = (pool->peers & ~(1ull << device->index)) | (uint64_t)(access->flags != 0) << device->index;
+        pool->peers = (pool->peers & ~(1ull << device->index)) | (uint64_t)(access->flags != 0)
+                                                                     << device->index;
     }
     return OK;
 }

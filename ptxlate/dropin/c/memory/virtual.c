@@ -35,7 +35,8 @@ Status virtual_reserve(void **pointer, size_t bytes, size_t alignment, void *wis
 }
 
 static Range *range_at(const char *address) {
-    EACH(Range, range, &ranges) if ((size_t)(address - range->address) < range->size) return range;
+    EACH(Range, range, &ranges)
+        if ((size_t)(address - range->address) < range->size) return range;
     return NULL;
 }
 
@@ -84,19 +85,22 @@ Status virtual_map(char *address, size_t bytes, size_t offset, Chunk *chunk) {
     HOLD(&books);
     REQUIRE(bytes && bytes % GRANULARITY == 0 && bytes <= chunk->size, INVALID_VALUE);
     REQUIRE(!offset, NOT_SUPPORTED);
-    REQUIRE(range_at(address) && range_at(address + bytes - 1) && !allocation_in(address, bytes), INVALID_VALUE);
+    REQUIRE(range_at(address) && range_at(address + bytes - 1) && !allocation_in(address, bytes),
+            INVALID_VALUE);
     REQUIRE((address - range_at(address)->address) % GRANULARITY == 0, INVALID_VALUE);
     TRY(hip.MemMap(address, bytes, 0, chunk->chunk, 0));
     chunk->references++;
     Device *device = &devices[chunk->properties.location.id];
-    allocation_add((Allocation){address, bytes, MAPPED_MEMORY, .device = device, .detail = NEW(Mapping, .chunk = chunk)});
+    allocation_add((Allocation){address, bytes, MAPPED_MEMORY, .device = device,
+                                .detail = NEW(Mapping, .chunk = chunk)});
     return OK;
 }
 
 // Whether the range is a run of whole mappings.
 static Status check_run(const char *address, size_t bytes) {
     const char *at = address;
-    while (at < address + bytes && mapping_at(at) && allocation_at(at).address == at) at += allocation_at(at).size;
+    while (at < address + bytes && mapping_at(at) && allocation_at(at).address == at)
+        at += allocation_at(at).size;
     return bytes && at == address + bytes ? OK : INVALID_VALUE;
 }
 
@@ -137,5 +141,6 @@ Status virtual_access(uint64_t *flags, const Location *location, void *address) 
     Mapping *mapping = mapping_at(address);
     REQUIRE(mapping && location->type == AT_DEVICE, INVALID_VALUE);
     TRY(find_device(&(Device *){0}, location->id));
-    return PUT(uint64_t, flags, (mapping->readers >> location->id & 1) | (mapping->writers >> location->id & 1) << 1);
+    return PUT(uint64_t, flags,
+               (mapping->readers >> location->id & 1) | (mapping->writers >> location->id & 1) << 1);
 }

@@ -15,9 +15,10 @@
 #include <unistd.h>
 
 // It forks at once: a program that waits for its children must not find this among them.
-static char bootstrap[] = "import os, sys; os.fork() and os._exit(0);"
-                          "sys.path[:] = os.environ['PTXLATE_PYTHON_PATH'].split(':');"
-                          "__import__(sys.argv[1], fromlist=['main']).main()";
+static char bootstrap[] =
+    "import os, sys; os.fork() and os._exit(0);"
+    "sys.path[:] = os.environ['PTXLATE_PYTHON_PATH'].split(':');"
+    "__import__(sys.argv[1], fromlist=['main']).main()";
 enum { LIFELINE_FILE = 3 };
 
 typedef struct {
@@ -43,8 +44,8 @@ static bool send_all(int socket, const void *data, size_t size, int file) {
     if (file >= 0) {
         message.msg_control = control;
         message.msg_controllen = sizeof control;
-        *CMSG_FIRSTHDR(&message) =
-            (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        *CMSG_FIRSTHDR(&message) = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), &file, sizeof file);
     }
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)size;
@@ -62,7 +63,8 @@ static char **server_environment(void) {
     while (environ[count]) count++;
     char **result = calloc(count + 1, sizeof *result);
     for (char **entry = environ; result && *entry; entry++)
-        if (strncmp(*entry, "LD_AUDIT=", 9) && strncmp(*entry, "LD_PRELOAD=", 11) && strncmp(*entry, "PYTHON", 6))
+        if (strncmp(*entry, "LD_AUDIT=", 9) && strncmp(*entry, "LD_PRELOAD=", 11) &&
+            strncmp(*entry, "PYTHON", 6))
             result[kept++] = *entry;
     return result;
 }
@@ -160,7 +162,8 @@ int remote_call(const char *function, const uint64_t *words, size_t count, int f
     if (count) memcpy(request.words, words, count * sizeof *words);
     int status = REMOTE_LOST;
     if (reply) *reply = (Blob){0};
-    if (!exchange(&request, file, &status, reply) && server.stateless) exchange(&request, file, &status, reply);
+    if (!exchange(&request, file, &status, reply) && server.stateless)
+        exchange(&request, file, &status, reply);
     return status;
 }
 

@@ -33,7 +33,8 @@ static Status find_own(Stream **stream) {
 // Null is the legacy stream: the per-thread forms of the functions have replaced it by now.
 Status find_stream(Stream **stream, void *handle) {
     if (!handle || handle == LEGACY_STREAM) return PUT(Stream *, stream, &current()->legacy);
-    return handle == THREAD_STREAM ? find_own(stream) : handle_require(stream, handle, STREAM, INVALID_HANDLE);
+    return handle == THREAD_STREAM ? find_own(stream)
+                                   : handle_require(stream, handle, STREAM, INVALID_HANDLE);
 }
 
 // CUDA's least priority is zero, which is HIP's ordinary one.
@@ -50,7 +51,8 @@ Status stream_create(Stream **result, unsigned flags, int priority) {
     if (priority < 0) TRY(priority_range(NULL, &greatest));
     priority = MOST(LEAST(priority, 0), greatest);
     TRY(hip.StreamCreateWithPriority(&queue, flags, priority));
-    return PUT(Stream *, result, handle_add(STREAM, NEW(Stream, current(), queue, flags, priority, .id = new_id())));
+    return PUT(Stream *, result,
+               handle_add(STREAM, NEW(Stream, current(), queue, flags, priority, .id = new_id())));
 }
 
 Status stream_destroy(void *handle) {
@@ -78,8 +80,10 @@ enum { WINDOW_HINT = 1, PRIORITY_HINT = 8 };
 
 static Status find_hint(void **place, size_t *size, Hints *hints, int attribute) {
     // How to wait, where to put clusters, the priority, memory domains, and the split of the L1 cache.
-    static const unsigned numbers = 1 << 3 | 1 << 5 | 1 << PRIORITY_HINT | 1 << 9 | 1 << 10 | 1 << 14 | 1 << 16;
-    REQUIRE(attribute == WINDOW_HINT || ((unsigned)attribute < 32 && numbers >> attribute & 1), INVALID_VALUE);
+    static const unsigned numbers =
+        1 << 3 | 1 << 5 | 1 << PRIORITY_HINT | 1 << 9 | 1 << 10 | 1 << 14 | 1 << 16;
+    REQUIRE(attribute == WINDOW_HINT || ((unsigned)attribute < 32 && numbers >> attribute & 1),
+            INVALID_VALUE);
     *place = attribute == WINDOW_HINT ? (void *)hints->window : &hints->numbers[attribute];
     return PUT(size_t, size, attribute == WINDOW_HINT ? sizeof hints->window : sizeof(int));
 }
@@ -97,5 +101,6 @@ Status hint_get(Hints *hints, int attribute, void *value) {
 }
 
 Status stream_attribute(Stream *stream, int attribute, void *value) {
-    return attribute == PRIORITY_HINT ? PUT(int, value, stream->priority) : hint_get(&stream->hints, attribute, value);
+    return attribute == PRIORITY_HINT ? PUT(int, value, stream->priority)
+                                      : hint_get(&stream->hints, attribute, value);
 }

@@ -14,7 +14,8 @@ static void run_host_job(void *data) {
     Status failure = output_show(job.context, false) ?: job.context->failure;
     if (failure) context_fail(job.context, failure);
     thread.in_host_function = true;
-    if (job.is_callback) ((void (*)(void *, Status, void *))(void *)job.call.function)(job.stream, failure, job.call.data);
+    if (job.is_callback)
+        ((void (*)(void *, Status, void *))(void *)job.call.function)(job.stream, failure, job.call.data);
     else if (!failure) job.call.function(job.call.data);
     thread.in_host_function = false;
 }
@@ -30,13 +31,15 @@ Status host_work(Work *work, const HostCall *call) {
 }
 
 Status stream_add_callback(Stream *stream, void *handle, void *function, void *data) {
-    return capture_forbid(stream) ?: queue_host_job(stream, NEW(HostJob, {function, data}, stream->context, handle, true));
+    return capture_forbid(stream)
+               ?: queue_host_job(stream, NEW(HostJob, {function, data}, stream->context, handle, true));
 }
 
 Status word_work(Work *work, WordOperation word) {
     bool wide = word.operation == WAIT_64 || word.operation == WRITE_64;
     REQUIRE(WAIT_32 <= word.operation && word.operation <= WORD_BARRIER, INVALID_VALUE);
-    if (word.operation == FLUSH_WRITES || word.operation == WORD_BARRIER) return PUT(Work, work, (Work){.type = EMPTY_WORK});
+    if (word.operation == FLUSH_WRITES || word.operation == WORD_BARRIER)
+        return PUT(Work, work, (Work){.type = EMPTY_WORK});
     REQUIRE(allocation_at(word.address).kind && (uintptr_t)word.address % (wide ? 8 : 4) == 0, INVALID_VALUE);
     return PUT(Work, work, (Work){WORD_WORK, .word = word});
 }
@@ -65,9 +68,11 @@ Status perform(Stream *stream, const Work *work) {
     case FILL_WORK: return fill_perform(&work->fill, stream->queue);
     case HOST_WORK: return queue_host_job(stream, NEW(HostJob, work->host, .context = stream->context));
     case CHILD_WORK: return graph_perform(work->child, stream);
-    case WAIT_WORK: return work->event->recorded ? hip.StreamWaitEvent(stream->queue, work->event->event, 0) : OK;
+    case WAIT_WORK:
+        return work->event->recorded ? hip.StreamWaitEvent(stream->queue, work->event->event, 0) : OK;
     case RECORD_WORK: return event_perform(work->event, stream);
-    case ALLOCATE_WORK: case FREE_WORK: return graph_memory_perform(work->memory, work->type == ALLOCATE_WORK);
+    case ALLOCATE_WORK:
+    case FREE_WORK: return graph_memory_perform(work->memory, work->type == ALLOCATE_WORK);
     case WORD_WORK: return word_perform(&work->word, stream->queue);
     case TASK_WORK: return work->task->perform(work->task, stream);
     default: return OK;
