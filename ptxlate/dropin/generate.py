@@ -50,13 +50,13 @@ KINDS = {
     "device": _INT._replace(object="Device", check="find_device(&{1}, {0})"),
     "context": Kind("void *", object="Context", check="find_context(&{1}, {0})"),
     "stream": Kind("void *", object="Stream", check="find_stream(&{1}, {0} ?: DEFAULT_HANDLE)"),
-    "kernel": _handle("Kernel", "INVALID_KERNEL"),
+    "kernel": _handle("Kernel", "{0} ? INVALID_HANDLE : INVALID_KERNEL"),
     "symbol": _handle("Symbol", "INVALID_SYMBOL"),
     "blas": _handle("Blas", "NOT_INITIALIZED"),
     **{name.lower(): _handle(name) for name in ("Array", "Event", "Link", "Module")},
     **{
         name.lower(): _handle(name, "INVALID_VALUE")
-        for name in ("Chunk", "Executable", "Graph", "Node", "Object", "Pool")
+        for name in ("Chunk", "Executable", "Graph", "Node", "Object", "Pool", "Texture")
     },
     "count": _INT,
     **{

@@ -22,7 +22,8 @@ def nvcc(source, output, *flags):
     program = next((wheel / "bin/nvcc" for wheel in _WHEELS if (wheel / "bin/nvcc").exists()), "nvcc")
     paths = [f"-Xcompiler=-idirafter,{wheel}/include" for wheel in _WHEELS]  # cuBLAS's headers come apart
     paths += [f"-L{build.libraries()}", *(f"-L{wheel}/lib" for wheel in _WHEELS)]
-    command = [program, "-arch=compute_80", "-code=compute_80", *paths, source, *listed, *flags, "-o", output]
+    arch = [] if any(flag.startswith("-arch") for flag in (*listed, *flags)) else ["-arch=compute_80"]
+    command = [program, *arch, *paths, source, *listed, *flags, "-o", output]
     subprocess.run(command, check=True)
     return Path(output)
 

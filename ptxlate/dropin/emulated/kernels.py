@@ -11,12 +11,13 @@ from ptxlate.codeobject.reader import Kernel, read_code_object
 from ptxlate.dropin.emulated.memory import INVALID_VALUE, AddressSpace
 from ptxlate.dropin.remote import ProgramMemory, Refusal
 from ptxlate.emulator import Image, Machine
-from ptxlate.errors import PtxlateError
+from ptxlate.errors import KernelFault, PtxlateError
 from ptxlate.interface import Dim3
 
 PROCESSORS = 4  # few, since programs size their grids by it and every wave costs time
 THREADS_PER_PROCESSOR = 2048
-_INVALID_CONFIGURATION, _NOT_FOUND, _ILLEGAL_ADDRESS, _LAUNCH_FAILED = 9, 500, 700, 719
+_INVALID_CONFIGURATION, _NOT_FOUND, _LAUNCH_FAILED = 9, 500, 719
+_FAULTS = {"address": 700, "alignment": 716}
 
 
 class Module:
@@ -51,6 +52,7 @@ class Processor:
     def __init__(self, machine: Machine, space: AddressSpace) -> None:
         self.target = machine.target
         self._machine = machine
+        machine.outside_writers = True  # the program, and copies on other streams
         self._space = space
         self._turn = threading.Lock()
         self._unloaded: deque[Module] = deque()
@@ -81,7 +83,7 @@ class Processor:
                 module.image = module.image or self._machine.load(module.data)
                 self._machine.dispatch(module.image, launch.function.kernel.name, *launch[1:])
             except PtxlateError as error:
-                stray = "outside every allocation" in str(error) or "read-only" in str(error)
-                raise Refusal(_ILLEGAL_ADDRESS if stray else _LAUNCH_FAILED, str(error)) from None
+                kind = error.kind if isinstance(error, KernelFault) else ""
+                raise Refusal(_FAULTS.get(kind, _LAUNCH_FAILED), str(error)) from None
             finally:
                 self._space.after_kernel(mirrors)

@@ -13,6 +13,7 @@ from ptxlate.dropin.emulated.operands import BF16, NOT_SUPPORTED, Operands, Type
 Routine = Callable[[Operands], None]
 ROUTINES: dict[str, Routine] = {}
 _INT = np.dtype("i4")
+_ROTMG_SCALE = 4096.0
 
 
 def routine(names: str) -> Callable[[Routine], Routine]:
@@ -105,6 +106,32 @@ def _rotm(o: Operands) -> None:
     a, b, c, d = {-1: (a, b, c, d), 0: (1, b, c, 1), 1: (a, 1, -1, d)}.get(flag, (1, 0, 0, 1))
     x, y = _pair(o)
     x[:], y[:] = a * x + b * y, c * x + d * y
+
+
+@routine("rotmg")
+def _rotmg(o: Operands) -> None:
+    """The h that takes (x1, y1) to (x, 0). The flag says which of its elements are implied."""
+    d1, d2, x1, y1 = (float(o.scalar(name)) for name in ("d1", "d2", "x1", "y1"))
+    q1, q2 = d1 * x1 * x1, d2 * y1 * y1
+    if d1 >= 0 and not d2 * y1:
+        o.put("parameters", -2)
+        return
+    if d1 >= 0 and abs(q1) > abs(q2):
+        flag, growth, h = 0, 1 + q2 / q1, np.array([[1, d2 * y1 / (d1 * x1)], [-y1 / x1, 1]])
+        d, x = [d1 / growth, d2 / growth], x1 * growth
+    elif d1 >= 0 and q2 > 0:
+        flag, growth, h = 1, 1 + q1 / q2, np.array([[d1 * x1 / (d2 * y1), 1], [-1, x1 / y1]])
+        d, x = [d2 / growth, d1 / growth], y1 * growth
+    else:
+        flag, h, d, x = -1, np.zeros((2, 2)), [0, 0], 0
+    for row in (0, 1):
+        while 0 < abs(d[row]) < np.inf and not _ROTMG_SCALE**-2 < abs(d[row]) < _ROTMG_SCALE**2:
+            flag, factor = -1, _ROTMG_SCALE if abs(d[row]) > 1 else 1 / _ROTMG_SCALE
+            d[row] /= factor**2
+            h[row] *= factor
+            x *= 1 if row else factor
+    for name, value in (("d1", d[0]), ("d2", d[1]), ("x1", x), ("parameters", [flag, *h.T.flat])):
+        o.put(name, value)
 
 
 # Levels 2 and 3

@@ -6,12 +6,18 @@ import struct
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 
-from ptxlate.interface import KernelInfo, Variable
+from ptxlate.compiler import Built
+from ptxlate.interface import OVERFLOW_SHARED_BYTES, OVERFLOW_SLOT_BYTES, Parameter, Variable
 
 _WANTED = struct.Struct("<8Q")  # of c/kernels/variables.c
 _POINTER = struct.Struct("<QQq")
-_RECIPE = struct.Struct("<10I")  # of c/core/core.h
-_PARAMETER = struct.Struct("<II")
+_RECIPE = struct.Struct("<19I")  # of c/core/core.h
+_PARAMETER = struct.Struct("<3I")
+# In the order of c/kernels/dispatch.c.
+_HIDDEN = (
+    *("grid_workspace", "overflow_pool", "overflow_slots", "dynamic_shared", "first_block", "grid_x"),
+    *("block_shared", "block_x", "block_y", "block_z"),
+)
 _CODE_ALIGNMENT = 16
 
 
@@ -40,19 +46,31 @@ def wants(variables: Sequence[Variable], role: Callable[[str], Role]) -> bytes:
     return bytes(table + rest)
 
 
-def recipe(info: KernelInfo, ptx_target: int, code: bytes) -> bytes:
+def recipe(built: Built, ptx_target: int, code: bytes) -> bytes:
     """How to launch a kernel, and then its code object."""
-    parameters = b"".join(_PARAMETER.pack(one.offset, one.size) for one in info.parameters)
+    info = built.info
+    parameters = b"".join(_PARAMETER.pack(one.offset, one.size, 0) for one in info.parameters)
+    parameters += b"".join(
+        _PARAMETER.pack(one.offset, one.size, _HIDDEN.index(one.name)) for one in info.hidden
+    )
     start = _RECIPE.size + len(parameters)
     start += -start % _CODE_ALIGNMENT
     head = _RECIPE.pack(
         start,
         info.max_threads,
         *(info.required_block or (0, 0, 0)),
-        info.shared_bytes,
+        *info.cluster,
         info.warps == "spread",
         ptx_target,
-        max((one.offset + one.size for one in info.parameters), default=0),
-        len(info.parameters),
+        sum(variable.size for variable in built.variables if variable.constant),
+        getattr(info, "declared_shared_bytes", info.shared_bytes),
+        info.shared_bytes,
+        *((OVERFLOW_SLOT_BYTES, OVERFLOW_SHARED_BYTES) if info.takes("overflow_pool") else (0, 0)),
+        *_count_and_size(info.parameters),
+        *_count_and_size(info.parameters + info.hidden),
     )
     return (head + parameters).ljust(start, b"\0") + code
+
+
+def _count_and_size(parameters: Sequence[Parameter]) -> tuple[int, int]:
+    return len(parameters), max((one.offset + one.size for one in parameters), default=0)

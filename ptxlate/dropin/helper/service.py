@@ -7,30 +7,27 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from typing import NoReturn
 
 from ptxlate import compiler
 from ptxlate.codegen.worker import borrow_worker
 from ptxlate.dropin import CAPABILITY
-from ptxlate.dropin.helper import images, replies
+from ptxlate.dropin.helper import images, replies, requests, validation
 from ptxlate.dropin.helper.images import INVALID_PTX
 from ptxlate.dropin.helper.progress import noting
 from ptxlate.dropin.helper.replies import Role
 from ptxlate.dropin.remote import Answer, ProgramMemory, Refusal, serve
 from ptxlate.errors import PtxlateError, SourceError
-from ptxlate.interface import Dim3, Options
+from ptxlate.interface import TRAP_VARIABLE, KernelInfo, Options
 from ptxlate.ptx.names import demangle
 from ptxlate.ptx.program import OUTPUT_VARIABLE
 from ptxlate.runtime.printf import printed_bytes, split_records
-from ptxlate.targets import DEFAULT_ARCH, find_target
 
-_INVALID_VALUE, _NOT_FOUND, _OUT_OF_RESOURCES = 1, 500, 701
+_INVALID_VALUE, _NOT_FOUND, _OUT_OF_RESOURCES, _INVALID_CLUSTER = 1, 500, 701, 912
 _TARGET = re.compile(rb"^\s*\.target\s+(?:sm|compute)_(\d+)", re.MULTILINE)
 _MANAGED = re.compile(r"[^=]*\.attribute\s*\(\s*\.managed")
-_NOT_PTX = re.compile(r"syntax error|unknown instruction|not declared|defined")
-_VALIDATED_BYTES = 100_000  # of a module's kernels, the shortest first; the others wait for their launch
 
 
 class Translator:
@@ -41,27 +38,20 @@ class Translator:
         self._capability = int(os.environ.get("PTXLATE_CAPABILITY", CAPABILITY))
         self._program = lru_cache(maxsize=64)(self._open)
         self._built = lru_cache(maxsize=32)(self._build)  # from `translate` to `link`
-        self._noted: set[str] = set()
+        self._noted: set[tuple[str, str]] = set()
 
-    def gather(self, earlier: int, address: int, size: int) -> bytes:
+    def gather(self, earlier: int, address: int, size: int, for_linking: int) -> bytes:
         """One image that has the inputs of an earlier one, and another."""
-        inputs = images.inputs_at(self._memory, earlier) if earlier else []
-        return images.gathered(inputs + images.inputs_at(self._memory, address, size))
+        new = images.inputs_at(self._memory, address, size)
+        if for_linking:
+            with suppress(Refusal):  # an input without PTX does no harm unless it is needed
+                validation.validate(images.open_image(new, "input", self._capability), whole=False)
+        return images.gathered((images.inputs_at(self._memory, earlier) if earlier else []) + new)
 
     def validate(self, module: int, image: int) -> bytes:
-        """The kernels' names. What is not PTX fails here; what we cannot translate fails its own launch."""
+        """The kernels' names."""
         program = self._program(module, image)
-        for one in program.modules:
-            _ = one.index
-        budget = _VALIDATED_BYTES
-        for name in sorted(program.kernel_names, key=lambda name: program.extent(name)[1]):
-            if (budget := budget - program.extent(name)[1]) < 0:
-                break
-            try:
-                compiler.check_kernel(program, name, Options(find_target(DEFAULT_ARCH)), aside=True)
-            except SourceError as error:
-                if _NOT_PTX.search(error.cause):
-                    raise
+        validation.validate(program, whole=True)
         return b"".join(name.encode() + b"\0" for name in program.kernel_names)
 
     def variable(self, module: int, image: int, name: int) -> bytes:
@@ -71,22 +61,21 @@ class Translator:
             raise Refusal(_NOT_FOUND)
         with borrow_worker() as worker:
             variables = program.variable_and_targets(symbol, worker)
-        return replies.wants(variables, lambda one: _role(program, one))
+        return replies.wants(variables, partial(_role, program))
 
-    def translate(self, module: int, image: int, name: int, arch: int, x: int, y: int, z: int) -> bytes:
-        """The variables that a kernel needs, once it is built for this block, or with zeros for any."""
-        built = self._built(module, image, self._memory.text(name), self._memory.text(arch), (x, y, z))
-        return replies.wants(built.variables, lambda one: _role(self._program(module, image), one))
+    def translate(self, address: int) -> bytes:
+        """The variables that a build needs."""
+        order = requests.order_at(self._memory, address)
+        built = self._built(order)
+        return replies.wants(built.variables, partial(_role, self._program(order.module, order.image)))
 
-    def link(
-        self, module: int, image: int, name: int, arch: int, x: int, y: int, z: int, places: int
-    ) -> bytes:
-        built = self._built(module, image, self._memory.text(name), self._memory.text(arch), (x, y, z))
+    def link(self, address: int, places: int) -> bytes:
+        order = requests.order_at(self._memory, address)
+        program, built = self._program(order.module, order.image), self._built(order)
         addresses = self._memory.unpack(f"{len(built.variables)}Q", places)
         code = compiler.link([built], dict(zip((v.symbol for v in built.variables), addresses, strict=True)))
-        program = self._program(module, image)
         target = _TARGET.search(program.modules[program.extent(built.info.name)[0] - 1].text)
-        return replies.recipe(built.info, int(target[1]) if target else 0, code)
+        return replies.recipe(built, int(target[1]) if target else 0, code)
 
     def format_output(self, address: int, size: int, wanted: int) -> bytes:
         records = split_records(self._memory.read(address, size))
@@ -95,23 +84,32 @@ class Translator:
     def _open(self, module: int, image: int) -> compiler.Program:
         return images.open_image(images.inputs_at(self._memory, image), f"module{module}", self._capability)
 
-    def _build(self, module: int, image: int, name: str, arch: str, block: Dim3) -> compiler.Built:
+    def _build(self, order: requests.Order) -> compiler.Built:
+        name, options = order.kernel, order.options
         with _naming(name), noting(name):
-            program, target = self._program(module, image), find_target(arch)
+            program = self._program(order.module, order.image)
             try:
-                options = Options(target, block=block if block[0] else None)
                 built = compiler.build_kernel(program, name, options, aside=True)
             except SourceError as error:
-                general = compiler.check_kernel(program, name, Options(target), aside=True)
-                if math.prod(block) <= general.max_threads:
-                    raise
-                if general.warps != "spread":  # the kernel's own limit, as on NVIDIA
-                    raise Refusal(_INVALID_VALUE) from None
-                raise Refusal(_OUT_OF_RESOURCES, f"cannot launch {demangle(name)}: {error.cause}") from None
-        if built.info.slow_paths and name not in self._noted:
-            self._noted.add(name)
-            print(f"ptxlate: {demangle(name)}:", *built.info.slow_paths, file=sys.stderr)
+                general = compiler.check_kernel(program, name, Options(options.target), aside=True)
+                raise _refusal_of_shape(general, options, error) from None
+        for note in built.info.slow_paths:
+            if (name, note) not in self._noted:
+                self._noted.add((name, note))
+                print(f"ptxlate: {demangle(name)} is on a slower path: {note}", file=sys.stderr)
         return built
+
+
+def _refusal_of_shape(general: KernelInfo, options: Options, error: SourceError) -> Refusal:
+    """For a kernel that can be translated, but not for this launch."""
+    alone = general.cluster == (1, 1, 1)
+    if not alone and options.cluster not in (None, general.cluster):
+        return Refusal(_INVALID_CLUSTER)
+    if block := options.block:
+        too_large = alone and general.warps != "spread" and math.prod(block) > general.max_threads
+        if too_large or general.required_block not in (None, block):  # the kernel's own rule, as on NVIDIA
+            return Refusal(_INVALID_VALUE)
+    return Refusal(_OUT_OF_RESOURCES, f"cannot launch {demangle(general.name)}: {error}")
 
 
 @contextmanager
@@ -129,6 +127,8 @@ def _naming(kernel: str) -> Iterator[None]:
 def _role(program: compiler.Program, symbol: str) -> Role:
     if symbol == OUTPUT_VARIABLE:
         return Role.OUTPUT
+    if symbol == TRAP_VARIABLE:
+        return Role.TRAP_WORD
     if symbol not in program.variable_symbols():  # the compiler's own
         return Role.PLAIN
     declaration = program.variable_unit(symbol).declarations[symbol]
@@ -142,7 +142,7 @@ def _start(memory: ProgramMemory) -> Answer:
         try:
             return bytes(getattr(translator, function)(*words))
         except PtxlateError as error:
-            raise Refusal(INVALID_PTX, str(error)) from None
+            raise Refusal(validation.status_of(error), str(error)) from None
 
     return answer
 

@@ -47,6 +47,14 @@ int main() {
     DO(cublasScasum(h, 5, A, 2, &real));
     DO(cublasCdotc(h, 4, A, 1, B, -2, &dot));
     printf("%d %d %g %g %g\n", index, int(wide), real, dot.x, dot.y);
+    for (auto given : {float4{4, 1, 2, 1}, {1, 4, 1, 2}, {1, 1, 2, 0}, {-1, 1, 1, 1}, {1 << 26, 1, 1, 4096}}) {
+        float found[5] = {};
+        DO(cublasSrotmg(h, &given.x, &given.y, &given.z, &given.w, found));
+        printf("rotmg: %.4g %.4g %.4g, flag %g:", given.x, given.y, given.z, found[0]);
+        for (int i = 1; i < 5; i++)
+            if (found[0] == -1 || found[0] == (i == 1 || i == 4)) printf(" %.4g", found[i] + 0.0);
+        printf("\n");
+    }
     DO(cublasSnrm2(h, 9, a, 1, &real));
     DO(cublasIsamax(h, 7, a, -1, &index));
     float p = 3, q = -4, cosine, sine;
@@ -104,6 +112,8 @@ int main() {
 
     float **as = upload<float*>({a, a + 10}), **cs = upload<float*>({c, c + 10});
     int *pivots = zeros<int>(6), *info = zeros<int>(2);
+    const float regular[] = {1, 4, 2, 2, 0, 1, -1, 2, 4, 0, 2, 1, 4, 0, 2, -2, 1, 1, 2};
+    DO(cudaMemcpy(a, regular, sizeof regular, cudaMemcpyHostToDevice));
     DO(cublasSgetrfBatched(h, 3, as, 3, pivots, info, 2));
     DO(cublasSgetrsBatched(h, T, 3, 1, as, 3, pivots, upload<float*>({b, b + 10}), 3, &index, 2));
     RUN(cublasSgetriBatched(h, 3, as, 3, pivots, cs, 3, info, 2));

@@ -33,7 +33,8 @@ void multiply(const char* label, cudaDataType type, cublasLtOrder_t order, cubla
     DO(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
     DO(cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_TRANSB, &transb, sizeof transb));
     DO(cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue));
-    DO(cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias));
+    if (epilogue & CUBLASLT_EPILOGUE_BIAS)
+        DO(cublasLtMatmulDescSetAttribute(&operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias));
     cublasLtMatrixLayout_t layouts[] = {layout(type, m, k, order, batch), layout(type, transb ? n : k, transb ? k : n, order, batch),
                                         layout(type, m, n, order, batch)};
     DO(cublasLtMatmul(lt, &operation, &alpha, filled<T>(batch * m * k, 1), layouts[0], filled<T>(batch * k * n, 2), layouts[1], &beta,

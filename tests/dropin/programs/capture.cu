@@ -62,10 +62,9 @@ int main() {
     DURING(Global, cudaStreamIsCapturing(0, &state));
     DURING(Global, cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal));
     DURING(Global, cudaStreamAddCallback(first, [](cudaStream_t, cudaError_t, void*) {}, nullptr, 0));
-    DURING(Global, cudaMemsetAsync(nullptr, 0, 4, first));
     DURING(Global, cudaMemsetAsync(number, 0, 0, first));
     DURING(Global, cudaMemcpyAsync(number, &host, 0, cudaMemcpyDefault, first));
-    DURING(Global, (append<<<0, 1, 0, first>>>(number, 1), cudaGetLastError()));
+    DURING(Global, (append<<<1, 1, 64 << 10, first>>>(number, 1), cudaGetLastError()));
     DURING(Global, cudaGraphLaunch(executable, first));
     DURING(Global, cudaStreamWaitEvent(first, earlier));
     DURING(Global, cudaStreamWaitEvent(first, new_event()));

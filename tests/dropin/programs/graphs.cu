@@ -98,7 +98,7 @@ static void structure() {
 }
 
 static void kinds() {
-    static int host;
+    static int& host = *[] { int* pinned; return cudaMallocHost(&pinned, 4), pinned; }();
     cudaGraph_t graph = new_graph();
     cudaGraphExec_t executable;
     cudaGraphNode_t n[7];
@@ -122,11 +122,11 @@ static void kinds() {
     DO(cudaGraphMemcpyNodeGetParams(n[1], &copy));
     VALUE(copy.dstPtr.ptr == &host), VALUE(copy.extent.width), VALUE(copy.extent.depth), VALUE(copy.kind);
     DO(cudaGraphInstantiate(&executable, graph));
-    SHOW(cudaGraphNodeSetEnabled(executable, n[2], 0));
     DO(cudaGraphLaunch(executable, new_stream()));
     DO(cudaEventSynchronize(event));
     DO(cudaMemcpy(&host, number, 4, cudaMemcpyDeviceToHost));
     printf("through the host: %x\n", host);
+    SHOW(cudaGraphNodeSetEnabled(executable, n[2], 0));
 }
 
 static void owners() {

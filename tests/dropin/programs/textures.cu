@@ -9,6 +9,10 @@ __global__ void sample(cudaTextureObject_t texture, float step, float* out) {
 }
 __global__ void layers(cudaTextureObject_t texture, float* out) { out[threadIdx.x] = tex2DLayered<float>(texture, 1, 1, threadIdx.x); }
 __global__ void volume(cudaTextureObject_t texture, float* out) { out[threadIdx.x] = tex3D<float>(texture, 1, 1, threadIdx.x); }
+__global__ void faces(cudaTextureObject_t texture, float* out) {
+    float sign = threadIdx.x % 2 ? -1 : 1, axis = threadIdx.x / 2;
+    out[threadIdx.x] = texCubemap<float>(texture, axis == 0 ? sign : 0, axis == 1 ? sign : 0, axis == 2 ? sign : 0);
+}
 __global__ void paint(cudaSurfaceObject_t surface) { surf2Dwrite(threadIdx.x + 0.5f, surface, 4 * threadIdx.x, 1); }
 
 int main() {
@@ -62,4 +66,29 @@ int main() {
         dump(flags ? "layers" : "volume", out, 4);
     }
     SHOW(cudaCreateSurfaceObject(&surface, &array));
+
+    SHOW(cudaMalloc3DArray(&array.res.array.array, &floats, {1, 1, 5}, cudaArrayCubemap));
+    DO(cudaMalloc3DArray(&array.res.array.array, &floats, {1, 1, 6}, cudaArrayCubemap));
+    cudaMemcpy3DParms in = {nullptr, {}, {values, 4, 1, 1}, array.res.array.array, {}, {}, {1, 1, 6}, cudaMemcpyHostToDevice};
+    DO(cudaMemcpy3D(&in));
+    sampling.normalizedCoords = 1;
+    DO(cudaCreateTextureObject(&texture, &array, &sampling, nullptr));
+    faces<<<1, 6>>>(texture, out);
+    dump("faces", out, 6);
+    DO(cuTexObjectGetTextureDesc(&wrapping, texture));
+    DO(cuTexObjectGetResourceDesc(&resource, texture));
+    VALUE(wrapping.flags), VALUE(wrapping.filterMode), VALUE(resource.resType);
+
+    cudaResourceDesc linear = {cudaResourceTypeLinear};
+    int* words = zeros<int>(256);
+    linear.res.linear = {words, cudaCreateChannelDesc<int>(), 64};
+    SHOW(cudaCreateTextureObject(&texture, &linear, &sampling, nullptr));
+    sampling = {};
+    linear.res.linear.devPtr = words + 1;
+    SHOW(cudaCreateTextureObject(&texture, &linear, &sampling, nullptr));
+    linear.res.linear = {words, cudaCreateChannelDesc<int>(), 0};
+    SHOW(cudaCreateTextureObject(&texture, &linear, &sampling, nullptr));
+    linear.res.linear = {words, cudaCreateChannelDescHalf(), 64};
+    sampling.readMode = cudaReadModeNormalizedFloat;
+    SHOW(cudaCreateTextureObject(&texture, &linear, &sampling, nullptr));
 }

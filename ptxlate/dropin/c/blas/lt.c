@@ -175,9 +175,8 @@ static Status finish(const LtOperation *operation, const LtLayout *layout, void 
                                &bias_type,
                                &operation->bias_stride,
                                &operation->epilogue};
-    Work work;
-    Shape shape = {{(count + THREADS - 1) / THREADS, layout->batch, 1}, {THREADS, 1, 1}, 0, false};
-    return launch_work(&work, kernel, shape, (void **)arguments, NULL) ?: submit(stream, &work);
+    Shape shape = {{(count + THREADS - 1) / THREADS, layout->batch, 1}, .block = {THREADS, 1, 1}};
+    return launch(kernel, shape, (void **)arguments, NULL, stream);
 }
 
 static Status copy_matrices(char *to, const LtLayout *d, const char *from, const LtLayout *c,

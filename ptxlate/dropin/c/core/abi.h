@@ -33,7 +33,9 @@ enum {
     NO_DEVICE = 100,
     INVALID_DEVICE = 101,
     INVALID_CONTEXT = 201,
+    NO_PTX = 209,
     UNSUPPORTED_LIMIT = 215,
+    NO_PEER_ACCESS = 217,
     INVALID_PTX = 218,
     UNSUPPORTED_AFFINITY = 224,
     FILE_NOT_FOUND = 301,
@@ -48,6 +50,7 @@ enum {
     ASSERTION_FAILED = 710,
     ALREADY_REGISTERED = 712,
     NOT_REGISTERED = 713,
+    MISALIGNED_ADDRESS = 716,
     LAUNCH_FAILED = 719,
     COOPERATIVE_TOO_LARGE = 720,
     NOT_PERMITTED = 800,
@@ -82,11 +85,18 @@ enum {
     SHARED_PER_PROCESSOR = 81,
     SHARED_OPT_IN = 97,
     BLOCKS_PER_PROCESSOR = 106,
+    CLUSTERS = 120,
+    TENSOR_MAPS = 127,
     ATTRIBUTE_COUNT = 148,
 };
 
 #define LEGACY_STREAM ((void *)1)
 #define THREAD_STREAM ((void *)2)
+enum { WARP = 32, MOST_THREADS = 1024, MOST_SHARED = 227 << 10 };
+enum { EXTRA_END, EXTRA_BUFFER, EXTRA_SIZE, HIP_EXTRA_END };
+enum { COOPERATIVE_LAUNCH = 2, CLUSTER_LAUNCH = 4 };  // attributes
+enum { SIGNED_KIND, UNSIGNED_KIND, FLOAT_KIND };
+enum { LAYERED = 1, FOR_SURFACES = 2, CUBE_MAP = 4, FOR_GATHERING = 8 };
 enum { MAP_HOST = 8, NON_BLOCKING = 1, LAZY_LOADING = 2 };
 enum { HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, ANY_DIRECTION };
 enum { GLOBAL_CAPTURE, THREAD_CAPTURE, RELAXED_CAPTURE };
@@ -257,6 +267,50 @@ typedef struct {
     int format;
     unsigned channels, flags;
 } DriverArray;
+
+typedef struct {
+    int type;
+    void *place;  // an array, or memory
+    Format format;
+    size_t width, height, pitch;  // linear memory has only a width, in bytes
+} Resource;
+
+typedef struct {
+    int type;
+    void *place;
+    int format;
+    unsigned channels;
+    size_t width, height, pitch;
+} DriverResource;
+
+typedef struct {
+    unsigned address_modes[3], linear;
+} Filtering;
+
+typedef struct {
+    uint32_t channels[4];
+} Colour;
+
+typedef struct {
+    unsigned anisotropy, linear;
+    float bias, first_level, last_level;
+} Mipmapping;
+
+typedef struct {
+    Filtering filtering;
+    unsigned normalised_values, srgb;
+    Colour border;
+    unsigned normalised_places;
+    Mipmapping mipmapping;
+    unsigned exact_mipmaps, seamless;
+} Sampling;
+
+typedef struct {
+    Filtering filtering;
+    unsigned flags;
+    Mipmapping mipmapping;
+    Colour border;
+} DriverSampling;
 
 typedef struct {
     int result;

@@ -4,7 +4,7 @@
 
 enum { STACK_LIMIT, PRINT_LIMIT, HEAP_LIMIT };
 // What the translated code has, whatever is asked; then limits that change nothing here.
-static const size_t default_limits[] = {16 << 10, 8 << 20, 8 << 20, 2, 2048, 64, 0};
+static const size_t default_limits[] = {16 << 10, 8 << 20, 16 << 20, 2, 2048, 64, 0};
 
 Context *context_prepare(Context *context, Device *device) {
     *context = (Context){.device = device, .legacy = {.context = context, .id = new_id()}};
@@ -29,14 +29,15 @@ Status context_stop(Context *context) {
     HOLD(&books);
     handles_visit(STREAM, stream_drop, context);
     handles_visit(EVENT, event_drop, context);
+    handles_visit(TEXTURE, texture_drop, context);
     handles_visit(ARRAY, array_drop, context);
     builds_unload(context);
     allocations_drop(context);
     pools_trim(context->device, true);
     output_reset(&context->output);
     if (context->own_queue) hip.StreamDestroy(context->own_queue);
-    if (context->legacy.blas) hip.blasDestroy(context->legacy.blas);
-    context->own_queue = context->legacy.blas = NULL;
+    stream_clear(&context->legacy);
+    context->own_queue = context->overflow_pool = NULL;
     context->used_by_runtime = false;
     context->id = 0;
     context->failure = OK;
@@ -146,6 +147,7 @@ Status primary_release(Device *device) {
         HOLD(&books);
         REQUIRE(context->retained, INVALID_CONTEXT);
         if (--context->retained || context->used_by_runtime) return OK;
+        context->flags = 0;
     }
     return context_stop(context);
 }

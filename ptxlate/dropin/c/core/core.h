@@ -21,6 +21,7 @@
 #define PUT_IF(type, pointer, ...) ((pointer) ? PUT(type, pointer, __VA_ARGS__) : OK)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define NEW(type, ...) ((type *)memcpy(zeroed(sizeof(type)), &(type){__VA_ARGS__}, sizeof(type)))
+#define COPY_OF(object) memcpy(zeroed(sizeof(object)), &(object), sizeof(object))
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define MOST(a, b) ((a) > (b) ? (a) : (b))
 #define ROUND_UP(n, unit) (((n) + (unit) - 1) / (unit) * (unit))
@@ -87,6 +88,7 @@ typedef struct {
     // hipBLAS's handle has a workspace, which streams cannot share. A graph may run on any stream.
     void *blas;
     pthread_mutex_t using_blas;
+    void *workspace;  // of grid.sync()
 } Stream;
 
 typedef struct {
@@ -118,6 +120,7 @@ struct Context {
     size_t limits[7];
     Stream legacy;
     void *own_queue;  // for our own copies, which must not wait for the program's work
+    void *_Atomic overflow_pool;
     Output output;
 };
 
@@ -205,6 +208,16 @@ typedef struct {
     unsigned flags;
     Context *context;
 } Array;
+enum { MOST_WIDTH = 1 << 17, MOST_HEIGHT = 1 << 16, MOST_DEPTH = 1 << 15 };
+
+// Or a surface.
+typedef struct {
+    Context *context;
+    void *descriptor;
+    Resource resource;
+    Sampling sampling;
+    int kind;  // of its channels
+} Texture;
 
 typedef struct {
     AllocationNode parameters;
@@ -242,20 +255,33 @@ typedef struct {
     JitOptions options;
 } Link;
 
+enum { CLUSTER_SHARED_UNIT = 1024 };  // each block's part of a cluster's shared memory starts at a multiple
+
+// What a build is for. Zeros stand for any block, and for the kernel's own cluster.
+typedef struct {
+    Dim3 block, cluster;
+    uint32_t big_shared, split;
+} Variant;
+
 // How to launch one build of a kernel, as helper/replies.py writes it. The code object follows.
 typedef struct {
     uint32_t code_offset, most_threads;
     Dim3 required_block;  // or zeros
-    uint32_t shared_bytes, spread, ptx_target, argument_bytes, count;
+    Dim3 cluster;
+    uint32_t spread, ptx_target, constant_bytes;
+    uint32_t declared_shared_bytes, shared_bytes;     // static: the program's, and with our own state
+    uint32_t overflow_slot_bytes, most_shared_bytes;  // zeros unless shared memory overflows
+    uint32_t count, argument_bytes;                   // of the kernel's own parameters,
+    uint32_t full_count, full_bytes;                  // and with the hidden ones
     struct {
-        uint32_t offset, size;
+        uint32_t offset, size, kind;
     } parameters[];
 } Recipe;
 
 typedef struct Build {
     Kernel *kernel;
     uint64_t context;  // its id
-    Dim3 block;        // or zeros, for any
+    Variant variant;
     void *module, *function;
     Recipe *recipe;
     Output *output;  // if it prints
@@ -271,6 +297,7 @@ struct Kernel {
     Status failure;
     _Atomic int most_shared;  // the dynamic shared memory that it may have, plus one; zero until it is set
     _Atomic int carve_out;    // plus one
+    _Atomic unsigned cluster[3], large_clusters;  // as the program has set them
 };
 
 // Work: all that can go on a stream or in a graph
@@ -279,10 +306,12 @@ typedef struct {
     Dim3 grid, block;
     size_t shared;
     bool cooperative;
+    Dim3 cluster;  // or zeros
 } Shape;
 
 typedef struct {
     Build *build;
+    Context *context;
     Shape shape;
     void **arguments;    // a pointer to each,
     const char *buffer;  // or else all of them as the kernel takes them
@@ -356,10 +385,12 @@ struct Graph {
     List nodes, objects;
     List order;  // in an executable graph: the nodes, each after those that it depends on
     bool is_child;
+    void *instance;  // the last executable that was made of it, which may be gone
 };
 
 typedef struct {
     Graph *graph;
+    const Graph *source;  // only to be compared
     uint64_t flags;
     pthread_mutex_t launching;
     void *finished;  // HIP's event, after the last launch

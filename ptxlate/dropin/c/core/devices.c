@@ -37,10 +37,11 @@ static const int own_attributes[ATTRIBUTE_COUNT] = {
     [82] = 64 * KIB, [BLOCKS_PER_PROCESSOR] = 32,
     // Alignments
     [TEXTURE_ALIGNMENT] = 256, [30] = 256, [TEXTURE_PITCH_ALIGNMENT] = 32,
-    // Textures and surfaces. Cube maps and mipmaps are absent.
+    // Textures and surfaces. Mipmaps are absent.
     [21] = 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048,
     [42] = 32768, 2048, 1, 32768, 32768, 8192, 8192, 32768,
-    [55] = 32768, 131072, 65536, 16384, 16384, 16384, 32768, 2048, 32768, 32768, 2048,
+    [52] = 32768, 32768, 2046,
+    [55] = 32768, 131072, 65536, 16384, 16384, 16384, 32768, 2048, 32768, 32768, 2048, 32768, 32768, 2046,
     [TEXTURE_LINEAR_WIDTH] = 1 << 28, 131072, 65000, 2097120,
     // Overlap, mapped and registered host memory, unified addresses, priorities, caches and pools
     [15] = 1, [31] = 1, [40] = 2, [19] = 1, [99] = 1, [41] = 1, [78] = 1, [79] = 1, [80] = 1, [115] = 1,
@@ -84,6 +85,7 @@ static Status device_open(Device *device, int index) {
     int capability = atoi(getenv("PTXLATE_CAPABILITY") ?: "0");
     device->attributes[MAJOR] = capability / 10;
     device->attributes[MINOR] = capability % 10;
+    device->attributes[CLUSTERS] = device->attributes[TENSOR_MAPS] = capability >= 90;
     context_prepare(&device->primary, device)->primary = true;
     device->pool = pool_prepare(&device->default_pool, device);
     return OK;
@@ -178,6 +180,6 @@ Status peer_attribute(int *value, int attribute, Device *device, Device *peer) {
 
 Status peer_enable(Device *peer, unsigned flags) {
     REQUIRE(!flags, INVALID_VALUE);
-    REQUIRE(peer != current()->device, INVALID_DEVICE);
+    REQUIRE(peer != current()->device, NO_PEER_ACCESS);
     return hip.DeviceEnablePeerAccess(peer->index, 0);
 }

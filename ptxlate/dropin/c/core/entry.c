@@ -66,8 +66,9 @@ Status enter(Api api, Need need) {
 // Gives a status in the API's own terms, and remembers it as the API does.
 Status leave(Api api, Status status) {
     if (!status) return OK;
-    if (status == ILLEGAL_ADDRESS || status == ASSERTION_FAILED || status == LAUNCH_FAILED)
-        if (current()) context_fail(current(), status);
+    bool is_fault = status == ILLEGAL_ADDRESS || status == MISALIGNED_ADDRESS || status == ASSERTION_FAILED ||
+                    status == LAUNCH_FAILED;
+    if (is_fault && current()) context_fail(current(), status);
     if (status > UNKNOWN_ERROR) status = UNKNOWN_ERROR;  // HIP's own
     if (api == RUNTIME_API && status != NOT_READY) thread.last_error = status;
     return api == DRIVER_API ? driver_status(status) : api == BLAS_API ? blas_status(status) : status;

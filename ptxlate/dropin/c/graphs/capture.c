@@ -93,10 +93,17 @@ static Status check_sound(Stream *stream) {
     return !stream->capture ? ILLEGAL_STATE : stream->capture->spoiled ? CAPTURE_INVALIDATED : OK;
 }
 
+static bool moves_nothing(const Work *work) {
+    if (work->type == FILL_WORK) return !work->fill.width || !work->fill.rows;
+    const Extent *extent = &work->copy.extent;
+    return work->type == COPY_WORK && !(extent->width && extent->height && extent->depth);
+}
+
 Status capture_work(Stream *stream, const Work *work) {
     HOLD(&books);
     Node *node;
     TRY(check_sound(stream));
+    if (moves_nothing(work)) return OK;
     TRY(node_add(&node, stream->capture->graph, (Node **)stream->last.items, stream->last.count, work));
     stream->last.count = 0;
     list_add(&stream->last, node);
@@ -196,6 +203,12 @@ Status capture_forbid(Stream *stream) {
     if (!capture_count) return OK;
     HOLD(&books);
     return stream->capture ? spoil(stream->capture, CAPTURE_UNSUPPORTED) : capture_forbid_implicit(stream);
+}
+
+// A launch that failed with `status`, and would be missing from the graph.
+Status capture_miss(Stream *stream, Status status) {
+    HOLD(&books);
+    return stream->capture ? spoil(stream->capture, status) : status;
 }
 
 Status capture_forbid_waiting(Context *context) {

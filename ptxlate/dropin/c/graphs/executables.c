@@ -15,9 +15,11 @@ Status executable_create(Executable **result, Graph *graph, uint64_t flags) {
     Graph *copy;
     REQUIRE(flags < 2 * USE_PRIORITIES, INVALID_VALUE);
     REQUIRE(!(flags & FROM_DEVICE), lacking("launching a graph from the device"));
+    Executable *other = handle_find(graph->instance, EXECUTABLE);  // two would share the graph's memory
+    REQUIRE(!other || other->source != graph || !graph_has_memory(graph), NOT_SUPPORTED);
     TRY(sorted_copy(&copy, graph));
-    Executable *executable = *result =
-        handle_add(EXECUTABLE, NEW(Executable, copy, .flags = flags & ~UPLOAD));
+    Executable *executable = *result = graph->instance =
+        handle_add(EXECUTABLE, NEW(Executable, copy, graph, .flags = flags & ~UPLOAD));
     pthread_mutex_init(&executable->launching, NULL);
     return hip.EventCreateWithFlags(&executable->finished, UNTIMED);
 }

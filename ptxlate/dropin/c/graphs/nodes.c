@@ -43,14 +43,28 @@ Status node_type(const Node *node, int *type) {
     return PUT(int, type, node->work.type == TASK_WORK ? KERNEL_WORK : node->work.type);
 }
 
+static void replace_work(Node *node, const Work *work) {
+    Work old = node->work;  // the new arguments may point into it
+    node->work = work_keep(work);
+    work_drop(&old);
+}
+
+static Status replace_launch(Node *node, const Launch *launch, Shape shape) {
+    Work work = {KERNEL_WORK, .launch = *launch};
+    work.launch.shape = shape;
+    TRY(launch_build(&work.launch.build, launch->build->kernel, &work.launch.shape));
+    replace_work(node, &work);
+    return OK;
+}
+
 Status node_set(Node *node, const Work *work) {
     TRY(node_is(node, work->type));
     REQUIRE(work->type != ALLOCATE_WORK && work->type != FREE_WORK, INVALID_VALUE);
-    Work old = node->work;  // the new arguments may point into it
-    node->work = work_keep(work);
-    if (work->type == KERNEL_WORK) node->work.launch.shape.cooperative = old.launch.shape.cooperative;
-    work_drop(&old);
-    return OK;
+    if (work->type != KERNEL_WORK) return replace_work(node, work), OK;
+    Shape shape = work->launch.shape;  // the node's attributes stay
+    shape.cooperative = node->work.launch.shape.cooperative;
+    shape.cluster = node->work.launch.shape.cluster;
+    return replace_launch(node, &work->launch, shape);
 }
 
 Status node_in_clone(Node **result, const Node *original, const Graph *clone) {
@@ -72,22 +86,19 @@ Status node_neighbours(Node *node, Node **nodes, uint64_t *edges, size_t *count,
     return put_nodes(&found, nodes, edges, count);
 }
 
-enum { COOPERATIVE = 2 };
-
 Status node_attribute(Node *node, int attribute, void *value) {
-    if (attribute == COOPERATIVE) return PUT(int, value, node->work.launch.shape.cooperative);
-    return hint_get(&node->hints, attribute, value);
+    const Shape *shape = &node->work.launch.shape;
+    if (attribute == COOPERATIVE_LAUNCH) return PUT(int, value, shape->cooperative);
+    return attribute == CLUSTER_LAUNCH ? PUT(Dim3, value, shape->cluster)
+                                       : hint_get(&node->hints, attribute, value);
 }
 
 Status node_set_attribute(Node *node, int attribute, const void *value) {
-    if (attribute != COOPERATIVE) return hint_set(&node->hints, attribute, value);
-    Work work, old = node->work;
-    Shape shape = old.launch.shape;
-    shape.cooperative = *(const int *)value;
-    TRY(launch_work(&work, old.launch.build->kernel, shape, old.launch.arguments, NULL));
-    node->work = work_keep(&work);
-    work_drop(&old);
-    return OK;
+    Shape shape = node->work.launch.shape;
+    if (attribute == COOPERATIVE_LAUNCH) shape.cooperative = *(const int *)value;
+    else if (attribute == CLUSTER_LAUNCH) shape.cluster = *(const Dim3 *)value;
+    else return hint_set(&node->hints, attribute, value);
+    return replace_launch(node, &node->work.launch, shape);
 }
 
 // From the one structure that describes a node of any type.

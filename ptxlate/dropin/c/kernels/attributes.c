@@ -19,12 +19,15 @@ enum {
     LARGE_CLUSTERS,
     CLUSTER_POLICY
 };
-enum { NVIDIA_MOST_SHARED = 227 << 10, WARP = 32 };
 
 int dynamic_shared_limit(const Build *build) {
-    int set = build->kernel->most_shared;
-    return set ? set - 1
-               : MOST(current()->device->attributes[SHARED_PER_BLOCK] - (int)build->recipe->shared_bytes, 0);
+    int set = build->kernel->most_shared, usual = current()->device->attributes[SHARED_PER_BLOCK];
+    return set ? set - 1 : MOST(usual - (int)build->recipe->declared_shared_bytes, 0);
+}
+
+static int cluster_size(const Build *build, int axis) {
+    Dim3 own = build->recipe->cluster;
+    return volume(own) > 1 ? (unsigned[]){own.x, own.y, own.z}[axis] : build->kernel->cluster[axis];
 }
 
 Status kernel_attribute(int *value, int attribute, Kernel *kernel) {
@@ -34,7 +37,8 @@ Status kernel_attribute(int *value, int attribute, Kernel *kernel) {
     const int *device = current()->device->attributes;
     switch (attribute) {
     case MOST_THREADS_OF: return PUT(int, value, build->recipe->most_threads);
-    case STATIC_SHARED: return PUT(int, value, build->recipe->shared_bytes);
+    case STATIC_SHARED: return PUT(int, value, build->recipe->declared_shared_bytes);
+    case CONSTANT_BYTES: return PUT(int, value, build->recipe->constant_bytes);
     case LOCAL_BYTES:
     case REGISTERS: return hip.FuncGetAttribute(value, attribute, build->function);  // same numbers
     case PTX_VERSION: return PUT(int, value, build->recipe->ptx_target);
@@ -42,6 +46,11 @@ Status kernel_attribute(int *value, int attribute, Kernel *kernel) {
         return PUT(int, value, MOST(device[MAJOR] * 10 + device[MINOR], (int)build->recipe->ptx_target));
     case MOST_DYNAMIC_SHARED: return PUT(int, value, dynamic_shared_limit(build));
     case CARVE_OUT: return PUT(int, value, kernel->carve_out - 1);
+    case CLUSTER_REQUIRED: return PUT(int, value, volume(build->recipe->cluster) > 1);
+    case CLUSTER_X:
+    case CLUSTER_Y:
+    case CLUSTER_Z: return PUT(int, value, cluster_size(build, attribute - CLUSTER_X));
+    case LARGE_CLUSTERS: return PUT(int, value, kernel->large_clusters);
     default: return PUT(int, value, 0);
     }
 }
@@ -54,7 +63,8 @@ Status kernel_describe(KernelAttributes *result, Kernel *kernel) {
     };
     int values[CLUSTER_POLICY + 1];
     for (size_t i = 0; i < COUNT(values); i++) TRY(kernel_attribute(&values[i], i, kernel));
-    result->shared = values[STATIC_SHARED], result->constant = values[CONSTANT_BYTES],
+    result->shared = values[STATIC_SHARED];
+    result->constant = values[CONSTANT_BYTES];
     result->local = values[LOCAL_BYTES];
     for (size_t i = 0; i < COUNT(order); i++) result->numbers[i] = values[order[i]];
     return OK;
@@ -63,7 +73,7 @@ Status kernel_describe(KernelAttributes *result, Kernel *kernel) {
 Status kernel_set_attribute(Kernel *kernel, int attribute, int value, Device *) {
     switch (attribute) {
     case MOST_DYNAMIC_SHARED:  // programs ask for what NVIDIA's GPUs have, whatever the device reports
-        REQUIRE(0 <= value && value <= NVIDIA_MOST_SHARED, INVALID_VALUE);
+        REQUIRE(0 <= value && value <= MOST_SHARED, INVALID_VALUE);
         kernel->most_shared = value + 1;
         return OK;
     case CARVE_OUT:
@@ -72,8 +82,11 @@ Status kernel_set_attribute(Kernel *kernel, int attribute, int value, Device *) 
         return OK;
     case CLUSTER_X:
     case CLUSTER_Y:
-    case CLUSTER_Z: return value <= 1 ? OK : lacking("a cluster launch");
-    case LARGE_CLUSTERS:
+    case CLUSTER_Z:
+        REQUIRE(value >= 0, INVALID_VALUE);
+        kernel->cluster[attribute - CLUSTER_X] = value;
+        return OK;
+    case LARGE_CLUSTERS: kernel->large_clusters = value != 0; return OK;
     case CLUSTER_POLICY: return OK;
     default: return INVALID_VALUE;
     }
@@ -87,21 +100,56 @@ Status kernel_parameter(Kernel *kernel, size_t index, size_t *offset, size_t *by
     return PUT_IF(size_t, bytes, build->recipe->parameters[index].size);
 }
 
-Status build_occupancy(int *blocks, const Build *build, unsigned threads, size_t shared) {
+// Work-groups on one processor. One whose shared memory overflows has all the LDS.
+static Status groups_per_processor(int *groups, const Build *build, Shape shape) {
     const int *device = current()->device->attributes;
-    *blocks = 0;
-    if (threads > build->recipe->most_threads || shared > (size_t)dynamic_shared_limit(build)) return OK;
-    TRY(hip.ModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks, build->function,
-                                                            threads << build->recipe->spread, shared));
-    int most =
-        LEAST(device[BLOCKS_PER_PROCESSOR], device[THREADS_PER_PROCESSOR] / (int)ROUND_UP(threads, WARP));
-    return PUT(int, blocks, LEAST(*blocks, most));
+    const Recipe *recipe = build->recipe;
+    Shape group = as_dispatched(recipe, shape);
+    size_t room = recipe->overflow_slot_bytes ? 0 : device[SHARED_OPT_IN] - recipe->shared_bytes;
+    TRY(hip.ModuleOccupancyMaxActiveBlocksPerMultiprocessor(groups, build->function, volume(group.block),
+                                                            LEAST(group.shared, room)));
+    int by_threads =
+        device[THREADS_PER_PROCESSOR] / (ROUND_UP(volume(shape.block), WARP) * volume(recipe->cluster));
+    int most = recipe->overflow_slot_bytes ? 1 : LEAST(device[BLOCKS_PER_PROCESSOR], by_threads);
+    return PUT(int, groups, LEAST(*groups, most));
+}
+
+Status resident_groups(uint64_t *groups, const Build *build, Shape shape) {
+    int each;
+    return groups_per_processor(&each, build, shape)
+               ?: PUT(uint64_t, groups, each *current()->device->attributes[PROCESSORS]);
 }
 
 Status occupancy(int *blocks, Kernel *kernel, int threads, size_t shared) {
     Build *build;
     REQUIRE(threads > 0, INVALID_VALUE);
-    return build_for_any_block(&build, kernel) ?: build_occupancy(blocks, build, threads, shared);
+    TRY(build_for_any_block(&build, kernel));
+    *blocks = 0;
+    if (threads > MOST_THREADS >> build->recipe->spread || shared > (size_t)dynamic_shared_limit(build))
+        return OK;
+    TRY(groups_per_processor(blocks, build, (Shape){.block = {threads, 1, 1}, shared}));
+    return PUT(int, blocks, *blocks *volume(build->recipe->cluster));
+}
+
+Status occupancy_clusters(int *clusters, Kernel *kernel, const LaunchConfiguration *given, bool driver) {
+    Shape shape;
+    Build *build;
+    uint64_t groups;
+    TRY(shape_configured(&shape, given, driver) ?: launch_build(&build, kernel, &shape));
+    return resident_groups(&groups, build, shape) ?: PUT(int, clusters, groups);
+}
+
+// A cluster's threads and its shared memory must fit in one work-group.
+Status occupancy_largest_cluster(int *blocks, Kernel *kernel, const LaunchConfiguration *given, bool driver) {
+    Shape shape;
+    Build *build;
+    TRY(shape_configured(&shape, given, driver) ?: build_for_any_block(&build, kernel));
+    REQUIRE(volume(shape.block), INVALID_VALUE);
+    const Recipe *recipe = build->recipe;
+    if (volume(recipe->cluster) > 1) return PUT(int, blocks, volume(recipe->cluster));
+    size_t by_threads = (MOST_THREADS >> recipe->spread) / ROUND_UP(volume(shape.block), WARP);
+    size_t by_shared = MOST_SHARED / ROUND_UP(recipe->shared_bytes + shape.shared + 1, CLUSTER_SHARED_UNIT);
+    return PUT(int, blocks, LEAST(LEAST(by_threads, by_shared), largest_cluster(kernel)));
 }
 
 // The largest block among those that keep the most threads resident, and the grid that fills the device.

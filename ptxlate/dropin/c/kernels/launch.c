@@ -1,8 +1,7 @@
-// Launches.
+// Launches: their forms, and what CUDA checks.
 #include "../core/core.h"
 
-enum { MOST_THREADS = 1024, MOST_BLOCK_Z = 64, MOST_GRID_YZ = 65535 };
-enum { EXTRA_END, EXTRA_BUFFER, EXTRA_SIZE, HIP_EXTRA_END };
+enum { MOST_BLOCK_Z = 64, MOST_GRID_YZ = 65535, PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
 
 // `<<<...>>>` puts these aside while the kernel's arguments are worked out, which may launch others.
 unsigned configuration_push(Configuration configuration) {
@@ -22,27 +21,44 @@ static Status check_shape(Shape shape) {
     Dim3 grid = shape.grid, block = shape.block;
     bool fits = grid.x - 1 < INT32_MAX && grid.y - 1 < MOST_GRID_YZ && grid.z - 1 < MOST_GRID_YZ &&
                 block.x - 1 < MOST_THREADS && block.y - 1 < MOST_THREADS && block.z - 1 < MOST_BLOCK_Z;
-    return fits && block.x * block.y * block.z <= MOST_THREADS ? OK : INVALID_CONFIGURATION;
+    REQUIRE(fits && volume(block) <= MOST_THREADS, INVALID_CONFIGURATION);
+    return shape.shared <= MOST_SHARED ? OK : INVALID_VALUE;
+}
+
+static Status check_cluster(const Kernel *kernel, Dim3 cluster, Dim3 grid) {
+    REQUIRE(volume(cluster) - 1 < largest_cluster(kernel), INVALID_CLUSTER);
+    return grid.x % cluster.x || grid.y % cluster.y || grid.z % cluster.z ? INVALID_CLUSTER : OK;
 }
 
 static Status check_fit(const Build *build, Shape shape) {
     const Recipe *recipe = build->recipe;
-    unsigned threads = shape.block.x * shape.block.y * shape.block.z;
-    REQUIRE(threads <= recipe->most_threads, INVALID_VALUE);
+    REQUIRE(volume(shape.block) <= recipe->most_threads, INVALID_VALUE);
     REQUIRE(!recipe->required_block.x || same_dim3(recipe->required_block, shape.block), INVALID_VALUE);
     REQUIRE(shape.shared <= (size_t)dynamic_shared_limit(build), INVALID_VALUE);
-    size_t room = current()->device->attributes[SHARED_OPT_IN];
-    if (recipe->shared_bytes + shape.shared > room) {
-        say("%s needs %zu bytes of shared memory; this GPU has %zu for a block", build->kernel->name,
-            recipe->shared_bytes + shape.shared, room);
+    if (volume(recipe->cluster) > 1) TRY(check_cluster(build->kernel, recipe->cluster, shape.grid));
+    size_t shared = recipe->shared_bytes + as_dispatched(recipe, shape).shared;
+    if (recipe->overflow_slot_bytes && shared > recipe->most_shared_bytes) {
+        say("%s needs %zu bytes of shared memory in one work-group, which can have %u", build->kernel->name,
+            shared, recipe->most_shared_bytes);
         return INVALID_VALUE;
     }
     if (!shape.cooperative) return OK;
-    int resident;
-    TRY(build_occupancy(&resident, build, threads, shape.shared));
-    uint64_t blocks = (uint64_t)shape.grid.x * shape.grid.y * shape.grid.z;
-    return blocks <= (uint64_t)resident * current()->device->attributes[PROCESSORS] ? OK
-                                                                                    : COOPERATIVE_TOO_LARGE;
+    uint64_t resident;
+    TRY(resident_groups(&resident, build, shape));
+    return volume(as_dispatched(recipe, shape).grid) <= resident ? OK : COOPERATIVE_TOO_LARGE;
+}
+
+unsigned largest_cluster(const Kernel *kernel) {
+    return kernel->large_clusters ? LARGEST_CLUSTER : PORTABLE_CLUSTER;
+}
+
+// The build for a launch of this shape, if CUDA would allow one.
+Status launch_build(Build **build, Kernel *kernel, Shape *shape) {
+    if (!shape->cluster.x)
+        shape->cluster = (Dim3){kernel->cluster[0], kernel->cluster[1], kernel->cluster[2]};
+    TRY(check_shape(*shape));
+    if (shape->cluster.x) TRY(check_cluster(kernel, shape->cluster, shape->grid));
+    return build_for(build, kernel, *shape) ?: check_fit(*build, *shape);
 }
 
 static Status read_extra(const char **buffer, void **extra, size_t needed) {
@@ -58,92 +74,50 @@ static Status read_extra(const char **buffer, void **extra, size_t needed) {
 Status launch_work(Work *work, Kernel *kernel, Shape shape, void **arguments, void **extra) {
     Build *build;
     const char *buffer = NULL;
-    TRY(check_shape(shape));
     REQUIRE(!arguments || !extra, INVALID_VALUE);
-    // A cooperative grid's size comes from the occupancy, which is that of the build for any block.
-    TRY(shape.cooperative ? build_for_any_block(&build, kernel) : build_for(&build, kernel, shape.block));
-    TRY(check_fit(build, shape));
+    TRY(launch_build(&build, kernel, &shape));
     if (extra) TRY(read_extra(&buffer, extra, build->recipe->argument_bytes));
     REQUIRE(arguments || buffer || !build->recipe->count, INVALID_VALUE);
     work->type = KERNEL_WORK;
-    return PUT(Launch, &work->launch, (Launch){build, shape, arguments, buffer});
+    return PUT(Launch, &work->launch, (Launch){build, current(), shape, arguments, buffer});
+}
+
+Status launch(Kernel *kernel, Shape shape, void **arguments, void **extra, Stream *stream) {
+    Work work;
+    Status status = launch_work(&work, kernel, shape, arguments, extra);
+    return status ? capture_miss(stream, status) : submit(stream, &work);
+}
+
+enum { TRIGGER_EVENT = 7, STARTED_EVENT = 12, UPDATABLE = 13, LAST_ATTRIBUTE = 16 };
+
+// The other attributes only permit or prefer something.
+static Status shape_attribute(Shape *shape, const LaunchAttribute *one) {
+    REQUIRE((unsigned)one->id <= LAST_ATTRIBUTE, INVALID_VALUE);
+    if (one->id == COOPERATIVE_LAUNCH) shape->cooperative = one->number;
+    if (one->id == CLUSTER_LAUNCH) shape->cluster = one->cluster;
+    return one->id == UPDATABLE && one->number ? lacking("a graph node that kernels can update") : OK;
+}
+
+Status shape_configured(Shape *shape, const LaunchConfiguration *given, bool driver) {
+    *shape = (Shape){given->grid, given->block, .shared = driver ? (unsigned)given->shared : given->shared};
+    REQUIRE(given->attributes || !given->attribute_count, INVALID_VALUE);
+    for (unsigned i = 0; i < given->attribute_count; i++) TRY(shape_attribute(shape, &given->attributes[i]));
+    return OK;
 }
 
 Status launch_extended(const LaunchConfiguration *given, Kernel *kernel, void **arguments, void **extra,
                        void *default_stream, bool driver) {
-    enum { COOPERATIVE = 2, CLUSTER = 4, TRIGGER_EVENT = 7, STARTED_EVENT = 12, UPDATABLE = 13, LAST = 16 };
-    Shape shape = {given->grid, given->block, driver ? (unsigned)given->shared : given->shared, false};
-    const LaunchAttribute *first = given->attributes, *end = first + given->attribute_count;
-    REQUIRE(first || !given->attribute_count, INVALID_VALUE);
-    for (const LaunchAttribute *one = first; one < end;
-         one++) {  // the others only permit or prefer something
-        REQUIRE((unsigned)one->id <= LAST, INVALID_VALUE);
-        if (one->id == COOPERATIVE) shape.cooperative = one->number;
-        if (one->id == CLUSTER)
-            REQUIRE(one->cluster.x * one->cluster.y * one->cluster.z <= 1, lacking("a cluster launch"));
-        if (one->id == UPDATABLE) REQUIRE(!one->number, lacking("a graph node that kernels can update"));
-    }
+    Shape shape;
     Stream *stream;
-    Work work;
-    TRY(find_stream(&stream, given->stream ?: default_stream));
-    TRY(launch_work(&work, kernel, shape, arguments, extra) ?: submit(stream, &work));
-    for (const LaunchAttribute *one = first; one < end;
-         one++) {  // these may come as late as the kernel's end
+    TRY(shape_configured(&shape, given, driver) ?: find_stream(&stream, given->stream ?: default_stream));
+    TRY(launch(kernel, shape, arguments, extra, stream));
+    for (unsigned i = 0; i < given->attribute_count; i++) {  // these may come as late as the kernel's end
+        const LaunchAttribute *one = &given->attributes[i];
         Event *event;
         if (one->id == TRIGGER_EVENT || one->id == STARTED_EVENT)
             TRY(handle_require(&event, one->event, EVENT, INVALID_HANDLE) ?: event_record(event, stream, 0));
     }
     return OK;
-}
-
-static void pack(char *buffer, const Launch *launch) {
-    const Recipe *recipe = launch->build->recipe;
-    if (launch->buffer) memcpy(buffer, launch->buffer, recipe->argument_bytes);
-    else
-        for (size_t i = 0; i < recipe->count; i++)
-            memcpy(buffer + recipe->parameters[i].offset, launch->arguments[i], recipe->parameters[i].size);
-}
-
-static void point_into(void **arguments, char *buffer, const Recipe *recipe) {
-    for (size_t i = 0; i < recipe->count; i++) arguments[i] = buffer + recipe->parameters[i].offset;
-}
-
-// Gives it its own copy of the arguments, in both forms and one allocation.
-void launch_keep(Launch *launch) {
-    const Recipe *recipe = launch->build->recipe;
-    size_t table = ROUND_UP(recipe->count * sizeof(void *), 16);
-    void **arguments = zeroed(table + recipe->argument_bytes);
-    pack((char *)arguments + table, launch);
-    point_into(arguments, (char *)arguments + table, recipe);
-    launch->arguments = arguments;
-    launch->buffer = (char *)arguments + table;
-}
-
-static Status dispatch(const Launch *launch, char *buffer, void *queue) {
-    const Recipe *recipe = launch->build->recipe;
-    void *function = launch->build->function;
-    Dim3 grid = launch->shape.grid, block = launch->shape.block;
-    unsigned x = block.x << recipe->spread, shared = launch->shape.shared;
-    if (launch->shape.cooperative) {
-        void *arguments[recipe->count + 1];
-        point_into(arguments, buffer, recipe);
-        return hip.ModuleLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, x, block.y, block.z,
-                                                 shared, queue, arguments);
-    }
-    size_t size = recipe->argument_bytes;
-    void *extra[] = {(void *)EXTRA_BUFFER, buffer, (void *)EXTRA_SIZE, &size, (void *)HIP_EXTRA_END};
-    return hip.ModuleLaunchKernel(function, grid.x, grid.y, grid.z, x, block.y, block.z, shared, queue, NULL,
-                                  size ? extra : NULL);
-}
-
-Status launch_perform(const Launch *launch, Stream *stream) {
-    Output *output = launch->build->output;
-    _Alignas(16) char buffer[launch->build->recipe->argument_bytes + 1];
-    pack(buffer, launch);
-    if (output) pthread_rwlock_rdlock(&output->rewinding);
-    Status status = dispatch(launch, buffer, stream->queue);
-    if (output) pthread_rwlock_unlock(&output->rewinding);
-    return status;
 }
 
 // A graph's kernel nodes
@@ -152,8 +126,8 @@ Status kernel_work(Work *work, const KernelNode *node, bool second_form) {
     Kernel *kernel;
     TRY(handle_require(&kernel, node->function ?: (second_form ? node->kernel : NULL), KERNEL,
                        INVALID_KERNEL));
-    return launch_work(work, kernel, (Shape){node->grid, node->block, node->shared, false}, node->arguments,
-                       node->extra);
+    return launch_work(work, kernel, (Shape){node->grid, node->block, .shared = node->shared},
+                       node->arguments, node->extra);
 }
 
 Status kernel_parameters(KernelNode *node, const Work *work, bool driver, bool second_form) {

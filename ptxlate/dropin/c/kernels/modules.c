@@ -70,21 +70,21 @@ static Status report_success(const JitOptions *options) {
 }
 
 // Adds an input, of `bytes` or else of the size that its own format gives, to our copy of some others.
-static Status gather(Blob *image, const void *input, size_t bytes, const JitOptions *options) {
+static Status gather(Blob *image, const void *input, size_t bytes, const JitOptions *options, bool linking) {
     Blob larger;
-    TRY(helper_call("gather", WORDS(WORD(image->data), WORD(input), bytes), &larger, options));
+    TRY(helper_call("gather", WORDS(WORD(image->data), WORD(input), bytes, linking), &larger, options));
     free(image->data);
     return PUT(Blob, image, larger);
 }
 
-static Status gather_file(Blob *image, const char *path, const JitOptions *options) {
+static Status gather_file(Blob *image, const char *path, const JitOptions *options, bool linking) {
     struct stat about;
     int file = open(path, O_RDONLY | O_CLOEXEC);
     REQUIRE(file >= 0, FILE_NOT_FOUND);
     size_t size = fstat(file, &about) ? 0 : about.st_size;
     char *data = zeroed(size + 1);
-    Status status =
-        read(file, data, size) == (ssize_t)size ? gather(image, data, size, options) : FILE_NOT_FOUND;
+    Status status = read(file, data, size) == (ssize_t)size ? gather(image, data, size, options, linking)
+                                                            : FILE_NOT_FOUND;
     close(file);
     free(data);
     return status;
@@ -105,12 +105,12 @@ static Status module_open(Module **result, Blob image, const JitOptions *options
 
 Status module_load(Module **result, const void *input, const JitOptions *options) {
     Blob image = {0};
-    return gather(&image, input, 0, options) ?: module_open(result, image, options);
+    return gather(&image, input, 0, options, false) ?: module_open(result, image, options);
 }
 
 Status module_load_file(Module **result, const char *path, const JitOptions *options) {
     Blob image = {0};
-    return gather_file(&image, path, options) ?: module_open(result, image, options);
+    return gather_file(&image, path, options, false) ?: module_open(result, image, options);
 }
 
 Status module_unload(Module *module) {
@@ -144,10 +144,12 @@ Status link_create(Link **result, const JitOptions *options) {
 }
 
 Status link_add(Link *link, const void *data, size_t bytes) {
-    return gather(&link->image, data, bytes, &link->options);
+    return gather(&link->image, data, bytes, &link->options, true);
 }
 
-Status link_add_file(Link *link, const char *path) { return gather_file(&link->image, path, &link->options); }
+Status link_add_file(Link *link, const char *path) {
+    return gather_file(&link->image, path, &link->options, true);
+}
 
 Status link_complete(Link *link, void **image, size_t *bytes) {
     Blob names;

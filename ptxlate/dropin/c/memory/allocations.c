@@ -36,7 +36,7 @@ void allocation_add(Allocation new) {
     HOLD(&books);
     new.id = new_id();
     new.on_device = new.on_device ?: new.address;
-    list_insert(&table, position_of(new.address), memcpy(zeroed(sizeof new), &new, sizeof new));
+    list_insert(&table, position_of(new.address), COPY_OF(new));
 }
 
 void allocation_remove(const void *address) {

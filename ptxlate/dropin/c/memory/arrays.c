@@ -1,8 +1,7 @@
 // CUDA's arrays. Textures are sampled in software, so an array is pitched memory.
 #include "../core/core.h"
 
-enum { SIGNED_KIND, UNSIGNED_KIND, FLOAT_KIND };
-enum { LAYERED = 1, FOR_SURFACES = 2, CUBE_MAP = 4, FOR_GATHERING = 8 };
+enum { CUBE_FACES = 6 };
 
 // The driver's formats of a channel.
 static const struct {
@@ -35,20 +34,30 @@ Status format_join(Format *format, int number, unsigned channels) {
     return INVALID_VALUE;
 }
 
+Status format_element(size_t *bytes, Format format) {
+    unsigned channels;
+    return format_split(format, &(int){0}, &channels) ?: PUT(size_t, bytes, channels *format.bits[0] / 8);
+}
+
+static bool is_whole(Extent extent, unsigned flags) {
+    if (!(flags & CUBE_MAP)) return flags & LAYERED ? extent.depth : extent.height || !extent.depth;
+    bool has_faces =
+        flags & LAYERED ? extent.depth && extent.depth % CUBE_FACES == 0 : extent.depth == CUBE_FACES;
+    return has_faces && extent.width == extent.height;
+}
+
 Status array_create(Array **result, Format format, Extent extent, unsigned flags) {
     Array array = {.extent = extent, .format = format, .flags = flags, .context = current()};
-    unsigned channels;
     size_t bytes;
-    TRY(format_split(format, &(int){0}, &channels));
-    REQUIRE(!(flags & CUBE_MAP), lacking("a cube map"));
-    REQUIRE(!(flags & ~(LAYERED | FOR_SURFACES | FOR_GATHERING)) && extent.width, INVALID_VALUE);
-    REQUIRE(flags & LAYERED ? extent.depth : extent.height || !extent.depth, INVALID_VALUE);
-    REQUIRE(extent.width <= 1 << 17 && extent.height <= 1 << 16 && extent.depth <= 1 << 15, INVALID_VALUE);
-    array.element = channels * format.bits[0] / 8;
+    TRY(format_element(&array.element, format));
+    REQUIRE(!(flags & ~(LAYERED | FOR_SURFACES | CUBE_MAP | FOR_GATHERING)) && is_whole(extent, flags),
+            INVALID_VALUE);
+    REQUIRE(extent.width - 1 < MOST_WIDTH && extent.height <= MOST_HEIGHT && extent.depth <= MOST_DEPTH,
+            INVALID_VALUE);
     TRY(box_size(&array.pitch, &bytes,
                  (Extent){extent.width * array.element, extent.height ?: 1, extent.depth ?: 1}));
     TRY(allocate_ours(&array.address, bytes, DEVICE_MEMORY, 0));
-    return PUT(Array *, result, handle_add(ARRAY, memcpy(zeroed(sizeof array), &array, sizeof array)));
+    return PUT(Array *, result, handle_add(ARRAY, COPY_OF(array)));
 }
 
 Status array_create_3d(Array **result, const DriverArray *shape) {

@@ -103,8 +103,9 @@ Status managed_attributes(void **values, const size_t *rooms, const int *attribu
 }
 
 // It promises that other streams keep away from the memory, which nothing here relies on.
-Status managed_attach(void *address, size_t bytes, unsigned flags) {
+Status managed_attach(void *address, size_t bytes, unsigned flags, const Stream *stream) {
+    enum { GLOBAL = 1, HOST = 2, SINGLE = 4 };
     Allocation one = allocation_at(address);
-    REQUIRE(flags == 1 || flags == 2 || flags == 4, INVALID_VALUE);
+    REQUIRE(flags == GLOBAL || flags == HOST || (flags == SINGLE && stream->queue), INVALID_VALUE);
     return one.kind == MANAGED_MEMORY && (!bytes || bytes == one.size) ? OK : INVALID_VALUE;
 }

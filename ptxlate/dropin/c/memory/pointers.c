@@ -79,7 +79,7 @@ static Status attribute_of(void *value, int attribute, const Allocation *one, vo
     case MAPPING_START: return PUT(void *, value, one->address);
     case RANGE_SIZE:
     case MAPPING_SIZE: return PUT(size_t, value, one->size);
-    case IS_MAPPED: return PUT(bool, value, one->kind);
+    case IS_MAPPED: return PUT(int, value, one->kind != NO_MEMORY);
     case CAN_IPC:
     case CAN_RDMA: return PUT(bool, value, false);
     case HANDLE_TYPES: return PUT(int, value, 0);

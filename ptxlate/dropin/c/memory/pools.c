@@ -122,7 +122,7 @@ Status pool_allocate(void **pointer, size_t bytes, Pool *pool, Stream *stream) {
     if (!block) {
         new.size = ROUND_UP(bytes, BLOCK_UNIT);
         TRY(device_allocate(&new.address, new.size, pool->device));
-        block = memcpy(zeroed(sizeof new), &new, sizeof new);
+        block = COPY_OF(new);
     }
     HOLD(&books);
     count(pool, RESERVED, new.size);

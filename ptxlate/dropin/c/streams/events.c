@@ -48,7 +48,7 @@ Status event_await(Event *event, Stream *stream, unsigned flags) {
 
 // `ask` waits for the event, or says whether it has happened.
 Status event_wait(Event *event, Status ask(void *)) {
-    TRY(capture_forbid_event(event));
+    TRY(capture_forbid_event(event) ?: capture_forbid_unsafe());
     return event->recorded ? context_settle(event->context, ask(event->event)) : OK;
 }
 

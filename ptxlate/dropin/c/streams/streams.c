@@ -55,12 +55,19 @@ Status stream_create(Stream **result, unsigned flags, int priority) {
                handle_add(STREAM, NEW(Stream, current(), queue, flags, priority, .id = new_id())));
 }
 
+// Frees what it has acquired in use.
+void stream_clear(Stream *stream) {
+    if (stream->blas) hip.blasDestroy(stream->blas);
+    if (stream->workspace) hip.Free(stream->workspace);
+    stream->blas = stream->workspace = NULL;
+}
+
 Status stream_destroy(void *handle) {
     Stream *stream;
     TRY(handle_require(&stream, handle, STREAM, INVALID_HANDLE));
     capture_abandon(stream);
     handle_set(stream, STREAM, NULL);
-    if (stream->blas) hip.blasDestroy(stream->blas);
+    stream_clear(stream);
     Status status = hip.StreamDestroy(stream->queue);
     free(stream);
     return status;
@@ -72,7 +79,7 @@ void stream_drop(void *stream, void *context) {
 
 // `ask` waits for the stream, or says whether it is idle.
 Status stream_wait(Stream *stream, Status ask(void *)) {
-    TRY(capture_forbid(stream) ?: device_use(stream->context->device));
+    TRY(capture_forbid(stream) ?: capture_forbid_unsafe() ?: device_use(stream->context->device));
     return context_settle(stream->context, ask(stream->queue));
 }
 
