@@ -1,6 +1,7 @@
 """Kernels with the results that an NVIDIA H200 gave for them. README.md has the format."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +15,7 @@ from ptxlate.cases.compare import differences
 from ptxlate.cases.elements import find_element
 
 CASES = Path(__file__).parent / "cases"
+_USUAL_SHARED = 48 << 10  # CUDA programs must ask for more
 
 
 @cache
@@ -79,10 +81,17 @@ class Case:
             with ptxlate.open_device(device_name) as device:
                 source, name = self.source, self.spec["kernel"]
                 if ahead_of_time:
-                    source = ptxlate.compile(source, arch=device.properties.arch, kernels=[name])
+                    source = self._compiled(device.properties.arch) or source
                 return self.mismatches(self.launch(device, device.load(source)[name])[0])
         except ptxlate.PtxlateError as error:
             return str(error).splitlines()
+
+    def _compiled(self, arch):
+        """None for a block that only the runtime can compile for."""
+        name, is_big = self.spec["kernel"], self.spec.get("shared", 0) > _USUAL_SHARED
+        code = ptxlate.compile(self.source, arch=arch, kernels=[name], big_shared=is_big)
+        (info,) = code.kernels.values()
+        return code if math.prod(self.spec["block"]) <= info.max_threads else None
 
     def compile_problems(self, arch):
         try:

@@ -49,7 +49,11 @@ FAULTS = [
     ("lop3.b32 %r1, %r2, %r3, %r4, §%t;", "must be a constant"),
     ("mov.u32 %r1, §%envreg3;", "%envreg3 is not supported"),
     ("§tex.2d.v4.f32.f32 {%f1, %f2, %f3, %f4}, [%d1, {%f5, %f6}];", "tex is not supported: textures"),
-    ("§wgmma.fence.sync.aligned;", "wgmma is not supported"),
+    ("§wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%r0, %r1}, %d1, %d1, 1;", "takes 4 registers for D"),
+    (
+        "§wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r0, %r1}, %d1, %d1, 1;",
+        "takes 8 operands, not 4",
+    ),
     ("§cp.async.bulk.prefetch.tensor.3d.L2.global.im2col [%data, {0, 0, 0}], {0};", "only tiled tensor maps"),
     ("§call missing;", "no module that was given defines it"),
     ("§call twice, (%r1, %r2);", "takes 1 arguments"),
