@@ -11,8 +11,9 @@ three ways, and each is a `Hazard`:
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations, product
 
 from ptxlate.analysis.callgraph import CallGraph
@@ -47,8 +48,10 @@ def _blocks_ahead_of(function: Function, instructions: set[Instruction]) -> dict
     return reachable(own, lambda block: block.predecessors)
 
 
-def _blocks_whole_warp(instruction: Instruction) -> bool:
-    return instruction.form.has(MEETS) and is_for_whole_warp(instruction)
+def _holds_up(passable: Container[Hashable], instruction: Instruction) -> bool:
+    """Whether a lane stays there until its whole warp has come. Some kinds it can complete from afar."""
+    is_whole = instruction.form.has(MEETS) and is_for_whole_warp(instruction)
+    return is_whole and kind_of(instruction) not in passable
 
 
 def _in_kernel(hazard: Hazard) -> Hazard:
@@ -126,6 +129,7 @@ class Waiting:
         if not waits.loops and not waits.calls:
             return
         self._effects = kernel.get(Effects)
+        self._met_apart = {kind for hazard in kernel.get(Meeting, group).hazards for kind in hazard.kinds}
         branches = kernel.get(Uniformity, group).branches
         for branch in branches:
             self._examine(branch)
@@ -165,7 +169,7 @@ class Waiting:
         for side in sides:
             if is_inside or leading != [side]:
                 ahead = self._effects.ahead(
-                    side, _blocks_whole_warp, loop.header if loop and is_inside else None
+                    side, partial(_holds_up, self._met_apart), loop.header if loop and is_inside else None
                 )
                 needed += ahead.way_to([i for i in ahead.found if self._effects.of(i).can_end_a_wait])
                 returns |= ahead.returns
@@ -206,8 +210,7 @@ class Meeting:
         first: tuple[Instruction, Instruction] | None = None
         while True:
             routes = {
-                side: self._effects.ahead(side, lambda i: _blocks_whole_warp(i) and kind_of(i) not in kinds)
-                for side in branch.successors
+                side: self._effects.ahead(side, partial(_holds_up, kinds)) for side in branch.successors
             }
             sides = {side: self._meetings(ahead) for side, ahead in routes.items()}
             clashes = [

@@ -50,6 +50,16 @@ def test_a_meeting_after_a_loop_waits_for_lanes_that_go_round(arch):
     assert run(body, T, arch=arch).tolist() == sums.repeat(32).tolist()
 
 
+@pytest.mark.parametrize("arch", GPUS)
+def test_sides_that_met_apart_go_on_to_wait_for_each_other(arch):
+    """Each lane waits for the one above it, which is on the other side, and counts on."""
+    side = """vote.sync.ballot.b32 %r1, %p1, -1; mov.b32 %r0, 0; setp.eq.u32 %p2, %t, 31; @%p2 bra SEND{0};
+        WAIT{0}: ld.volatile.u32 %r0, [%at+4]; setp.eq.u32 %p2, %r0, 0; @%p2 bra WAIT{0};
+        SEND{0}: add.u32 %r0, %r0, 1; st.volatile.u32 [%at], %r0;"""
+    body = sides(side.format(0), side.format(1)).replace("END: st", "END: bar.warp.sync -1; st")
+    assert run(body, [0] * 32, arch=arch).tolist() == list(range(32, 0, -1))
+
+
 def test_a_branch_that_all_lanes_take_alike_is_left_alone():
     side = "shfl.sync.bfly.b32 %r0, %t, {}, 31, -1;"
     assert lowered(sides(side.format(1), side.format(2))).info.lanes == "independent"
