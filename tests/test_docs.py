@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from docs import gpus, instructions
+from ptxlate.pipeline import PASSES
 
 ROOT = Path(__file__).parent.parent
 
@@ -14,6 +15,13 @@ def test_the_instruction_table_is_up_to_date():
 
 def test_the_gpu_table_is_up_to_date():
     assert gpus.PAGE.read_text() == gpus.page(), "run: python docs/gpus.py"
+
+
+def test_the_pass_table_is_up_to_date():
+    table = (
+        (ROOT / "docs/architecture.md").read_text().partition("## Passes")[2].partition("These choices")[0]
+    )
+    assert re.findall(r"^\| `(.*?)`", table, re.MULTILINE) == [each.name for each in PASSES]
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
