@@ -257,6 +257,15 @@ FAULTS = {
         GPUS,
         chain(do("sub.u32", X, do("shfl.sync.bfly.b32 $0, $1, 1,", X))),
     ),
+    "a switch round the hoisted block": (
+        "else-hoisting",
+        GPUS,
+        graph(
+            Block((), "b32_3", 13, (3, 1, 1, 2)),
+            Block((), "b32_1", 28, (3, 2)),
+            Block((Statement("b32_4", named("cvt.s32.s16"), ("b16_0",)),)),
+        ),
+    ),
     "three paths to a join": (
         "else-hoisting",
         GPUS,

@@ -80,7 +80,9 @@ def shield_else_blocks(function: Function, target: Target) -> None:
         if len(block.successors) != 1:  # the back end joins returns with a phi node
             return bool(sources) and bool(_RETURNS_VALUE.search(block.text))
         join = block.successors[0]
-        return " = phi " in blocks[join].text and not all(join in source.successors for source in sources)
+        # A switch becomes several branches, of which this block's may not lead to the join.
+        is_skipped = all(join in source.successors and "\n  switch " not in source.text for source in sources)
+        return " = phi " in blocks[join].text and not is_skipped
 
     def cut(block: Block) -> str:
         head, half = _HEAD.match(block.text), function.new_name()
