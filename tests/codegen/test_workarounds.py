@@ -262,7 +262,7 @@ FAULTS = {
         GPUS,
         graph(
             Block((), "b32_3", 13, (3, 1, 1, 2)),
-            Block((), "b32_1", 28, (3, 2)),
+            Block((), "b32_1", 28, (2, 3)),
             Block((Statement("b32_4", named("cvt.s32.s16"), ("b16_0",)),)),
         ),
     ),
