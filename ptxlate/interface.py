@@ -89,6 +89,7 @@ class KernelInfo:
     hidden: tuple[Parameter, ...] = ()
     syncs_grid: bool = False
     cluster: Dim3 = (1, 1, 1)
+    declared_shared_bytes: int = 0  # of a block's static variables alone, which is what CUDA counts
 
     def takes(self, hidden: str) -> bool:
         return any(argument.name == hidden for argument in self.hidden)

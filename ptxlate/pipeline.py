@@ -33,6 +33,7 @@ from ptxlate.passes.products.sparse import expand_sparse_products
 from ptxlate.passes.products.warpgroup import expand_warpgroup_products
 from ptxlate.passes.reconvergence import reconverge_loops
 from ptxlate.plan.hidden import specials_of
+from ptxlate.plan.memory import declared_shared_bytes
 from ptxlate.ptx import tree
 from ptxlate.ptx.unit import Unit
 from ptxlate.resolve import variables
@@ -82,10 +83,12 @@ def _without_collections() -> Iterator[None]:
 def translate(unit: Unit, options: Options) -> Translation:
     resolver = Resolver(unit, _VOCABULARY)
     kernel = read_kernel(resolver, options)
+    declared = declared_shared_bytes(kernel)  # before a cluster's variables become one
     run_passes(kernel)
     context = KernelContext(kernel, options)
     ir = lower_module(context)
-    translation = Translation(ir, _info(context), variables.with_targets(resolver, list(context.variables)))
+    used = variables.with_targets(resolver, list(context.variables))
+    translation = Translation(ir, _info(context, declared), used)
     kernel.discard()
     return translation
 
@@ -114,7 +117,7 @@ def _inspect(kernel: Kernel, step: str) -> None:
         raise PtxlateError(f"internal error: the IR is malformed after {step}: {fault}")
 
 
-def _info(context: KernelContext) -> KernelInfo:
+def _info(context: KernelContext, declared_shared: int) -> KernelInfo:
     kernel, memory = context.source, context.memory
     cluster = kernel.cluster
     row = kernel.max_threads // cluster.blocks // WARP_SIZE * WARP_SIZE
@@ -132,6 +135,7 @@ def _info(context: KernelContext) -> KernelInfo:
         hidden=memory.hidden,
         syncs_grid=not GRID_WORKSPACE.isdisjoint(specials_of(kernel)),
         cluster=cluster.shape,
+        declared_shared_bytes=declared_shared,
     )
 
 

@@ -125,6 +125,7 @@ def info_record(info: KernelInfo) -> Record:
         "slow_paths": list(info.slow_paths),
         "hidden": list(map(asdict, info.hidden)),
         "syncs_grid": info.syncs_grid,
+        "declared_shared_bytes": info.declared_shared_bytes,
         "cluster": list(info.cluster),
     }
 
@@ -145,6 +146,7 @@ def recorded_info(record: Record) -> KernelInfo:
         slow_paths=tuple(map(str, field(record, "slow_paths", list, []))),
         hidden=tuple(map(_parameter, field(record, "hidden", list, []))),
         syncs_grid=field(record, "syncs_grid", bool, False),
+        declared_shared_bytes=field(record, "declared_shared_bytes", int, record["shared_bytes"]),
         cluster=_block(record, "cluster") or (1, 1, 1),
     )
 

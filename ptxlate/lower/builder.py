@@ -403,6 +403,24 @@ class Builder:
         self.jump(after)
         self.label(after)
 
+    def either(
+        self, condition: Value, yes: Callable[[], Sequence[Value]], no: Callable[[], Sequence[Value]]
+    ) -> list[Value]:
+        """The values of the one side that runs."""
+        labels, after = (self.name("then"), self.name("else")), self.name("endif")
+        self.branch(condition, *labels)
+        incoming = []
+        for label, side in zip(labels, (yes, no), strict=True):
+            self.label(label)
+            values = side()
+            incoming.append([(value, self.current_label) for value in values])
+            self.jump(after)
+        self.label(after)
+        return [
+            self.emit(x.type, f"phi {x.type} [{x.ref}, {from_x}], [{y.ref}, {from_y}]")
+            for (x, from_x), (y, from_y) in zip(*incoming, strict=True)
+        ]
+
     @contextmanager
     def loop(self) -> Iterator[str]:
         """Repeat the body. Gives the label after the loop, for `leave_if`."""

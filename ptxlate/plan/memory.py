@@ -68,6 +68,13 @@ def shared_variables(kernel: Kernel) -> dict[Symbol, int]:
     return {s: alignment(s) for function in kernel.functions for s in function.symbols if s.space == "shared"}
 
 
+def declared_shared_bytes(kernel: Kernel) -> int:
+    end = 0
+    for symbol in sorted((s for s in shared_variables(kernel) if not s.external), key=lambda s: -s.align):
+        end = aligned(end, symbol.align) + symbol.size
+    return end
+
+
 def _place_shared(kernel: Kernel, overflows: bool) -> _Shared:
     """Static variables, our own state, then the dynamic part, for all `.extern` arrays.
 

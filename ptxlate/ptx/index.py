@@ -184,6 +184,9 @@ class _Indexer:
         if major > NEWEST_MAJOR_VERSION:
             cause = f"PTX version {major}.{minor} is too new: ptxlate reads up to {NEWEST_MAJOR_VERSION}.x"
             raise self._error(cause, at)
+        if major < 2:
+            cause = f"PTX version {major}.{minor} is not supported: before 2.0, floats had other semantics"
+            raise self._error(f"{cause}; compile the source again", at)
         self._require(self._token == b".target", "'.target'")
         self._target()
         if self._accept(b".address_size"):
@@ -195,6 +198,8 @@ class _Indexer:
         at, named = self._at, False
         while True:
             match = _TARGET.fullmatch(self._token)
+            if self._token == b"map_f64_to_f32":
+                raise self._error("map_f64_to_f32 is not supported: it serves GPUs that have no f64")
             self._require(match or self._token in _TARGET_OPTIONS, "a target such as sm_80")
             named |= bool(match)
             if not self._accept(b","):

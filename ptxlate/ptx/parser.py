@@ -22,6 +22,7 @@ _INSTRUCTION = re.compile(
     r"(?:@\s*(!?)\s*([\w$%]+)\s*)?([A-Za-z]\w*+(?:\.[\w.:]*+)?)((?:\s+\.[A-Za-z][\w.:]*+)*+)\s*+([^;]*+);\s*+",
     re.ASCII,
 )
+_COMMA_IN_BRACKETS = re.compile(r"\[[^][,]*+,")
 _OPERAND_PART = re.compile(r"[][(){},]")
 _NAME_PLUS_NUMBER = re.compile(r"([A-Za-z_$%][\w$]*)\s*(?:\+\s*(-?(?:[1-9]\d{0,17}|0)))?", re.ASCII)
 _PLAIN_LITERAL = re.compile(r"(-?[1-9]\d{0,17})|0f[0-9A-F]{8}", re.ASCII)
@@ -259,7 +260,7 @@ def split_operands(text: str) -> list[str]:
     """The comma-separated parts of `text`, white space kept so that their lengths give their offsets."""
     if not text or text.isspace():
         return []
-    if "{" not in text and "(" not in text:
+    if "{" not in text and "(" not in text and not _COMMA_IN_BRACKETS.search(text):
         return text.split(",")
     ends = [*_top_level_commas(text), len(text)]
     return [text[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False)]

@@ -77,7 +77,8 @@ def opaque_kind(variables: tree.Variables) -> str | None:
 def declared(variables: tree.Variables, declaration: Declaration) -> Declared:
     first = variables.declarators[0]
     if kind := opaque_kind(variables):
-        raise declaration.error(f"{kind} are not supported", first.offset)
+        cause = f"references to {kind} are not supported: use objects, as CUDA 12 requires"
+        raise declaration.error(cause, first.offset)
     space = type = lanes = None
     align, external = 1, False
     for qualifier in variables.qualifiers:

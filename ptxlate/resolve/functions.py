@@ -292,6 +292,10 @@ class _FunctionResolver:
             raise ParseError("syntax error: expected an operand", offset)
         if nested or opener not in ("[{(" if in_call else "[{"):
             return self._expression(text, offset)
+        vector, bar, second = text.rpartition("|")
+        if bar and opener == "{" and vector.rstrip().endswith("}"):
+            first_part = self._operand(vector.rstrip(), offset, in_call, nested)
+            return model.Pair(first_part, self._name(second.strip(), offset + len(vector) + 1))
         text = text.removesuffix(".unified")
         if text[-1] != _CLOSERS[opener] or len(text) == 1:
             end = text.find(_CLOSERS[opener]) + 1

@@ -16,6 +16,7 @@ from ptxlate.errors import PtxlateError
 from ptxlate.interface import Parameter
 from ptxlate.ptx.names import parameter_types
 from ptxlate.quantities import counted, shown
+from ptxlate.runtime.images import ImageObject
 from ptxlate.runtime.memory import Buffer
 from ptxlate.runtime.submission import Submission, is_array
 
@@ -82,7 +83,7 @@ class _Slot:
             if not self._low <= value <= self._high:
                 raise PtxlateError(f"{shown(value)} is out of range; expected {self._low} to {self._high}")
             return value & self._mask
-        if isinstance(value, Buffer) and self._is_pointer:
+        if isinstance(value, (Buffer, ImageObject)) and self._is_pointer:
             return value._address_on(submission.context)
         if isinstance(value, np.generic):  # before Python's floats: np.float64 is one
             return self._whole(value.tobytes(), value)

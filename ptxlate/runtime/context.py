@@ -21,7 +21,7 @@ class Context:
         self._failed = False
         self._releases: dict[object, Callable[[], object]] = {}
 
-    def own(self, holder: object, release: Callable[..., None], *arguments: object) -> Callable[[], object]:
+    def own(self, holder: object, release: Callable[..., object], *arguments: object) -> Callable[[], object]:
         """Call `release` once: when `holder` is collected, the device closes or the result is called."""
         key = object()
         self._releases[key] = once = on_collection(holder, _forget, self._releases, key, release, *arguments)

@@ -15,10 +15,12 @@ from ptxlate.compiler.sources import code_object_in, through_nvcc
 from ptxlate.errors import PtxlateError
 from ptxlate.quantities import whole_number
 from ptxlate.runtime.context import Context
+from ptxlate.runtime.cuda_images import CudaImages
 from ptxlate.runtime.cuda_loader import CudaLoader
 from ptxlate.runtime.drivers.base import DEFAULT_STREAM, AmdDriver, Driver, Region
 from ptxlate.runtime.drivers.cuda_library import Cuda
 from ptxlate.runtime.hidden import HiddenArguments
+from ptxlate.runtime.images import Image, ImageObject, ImageUnit, SoftwareImages, sampling_for
 from ptxlate.runtime.loaders import CodeObjectLoader, Loader, TranslatingLoader
 from ptxlate.runtime.memory import MAX_BYTES, Allocation, Buffer, PinnedMemory, Shape, layout
 from ptxlate.runtime.module import Module
@@ -149,6 +151,36 @@ class Device:
         buffer = self.empty(data.shape, data.dtype)
         self.copy(buffer, data, stream)
         return buffer
+
+    @cached_property
+    def _images(self) -> ImageUnit:
+        if isinstance(self._driver, AmdDriver):
+            return SoftwareImages(self._context)
+        return CudaImages(self._context, Cuda(self._driver.index))
+
+    def image(
+        self, shape: Shape, dtype: DTypeLike, *, channels: int = 1, layered: bool = False, cube: bool = False
+    ) -> Image:
+        """A CUDA array, not initialised. Its axes are those it has of layer, face, z, y, x, channel."""
+        return Image(self._context, self._images, shape, dtype, channels, bool(layered), bool(cube))
+
+    def texture(
+        self,
+        source: Image | Buffer,
+        *,
+        address_mode: str | Sequence[str] = "clamp",
+        filter_mode: str = "point",
+        normalized_coords: bool = False,
+        normalized_read: bool = False,
+        border: Sequence[float] = (0, 0, 0, 0),
+        channels: int = 1,
+    ) -> ImageObject:
+        """A texture object. `address_mode` is for all axes, or for x, y and z; `channels` are a buffer's."""
+        sampling = sampling_for(source, address_mode, filter_mode, normalized_coords, normalized_read, border)
+        return ImageObject(self._context, self._images, source, channels, sampling)
+
+    def surface(self, image: Image) -> ImageObject:
+        return ImageObject(self._context, self._images, image, 1, None)
 
     def copy(self, to: object, source: object, stream: object = None) -> None:
         """Copy between buffers and arrays of the same size in bytes.

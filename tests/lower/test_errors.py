@@ -8,7 +8,7 @@ from tests.lower.kernels import lowered, module
 # The caret belongs where the `§` is.
 FAULTS = [
     ("§frobnicate.u32 %r1, %r2;", "unknown instruction 'frobnicate'"),
-    ("§sbu.u32 %r1, %r2, %r3;", "did you mean 'sub'"),
+    ("§subb.u32 %r1, %r2, %r3;", "did you mean 'sub'"),
     ("add§.banana.u32 %r1, %r2, %r3;", "unknown or unsupported modifier .banana"),
     ("add.u32§.u32 %r1, %r2, %r3;", "does not go with"),
     ("§mul.u32 %r1, %r2, %r3;", "needs one of .hi, .lo, .wide"),
@@ -48,7 +48,13 @@ FAULTS = [
     ("bar.sync 1, §33;", "multiple of 32"),
     ("lop3.b32 %r1, %r2, %r3, %r4, §%t;", "must be a constant"),
     ("mov.u32 %r1, §%envreg3;", "%envreg3 is not supported"),
-    ("§tex.2d.v4.f32.f32 {%f1, %f2, %f3, %f4}, [%d1, {%f5, %f6}];", "tex is not supported: textures"),
+    ("§tex.2dms.v4.f32.s32 {%f1, %f2, %f3, %f4}, [%d1, {%r1, %r2, %r3, %r4}];", "tex.2dms is not supported"),
+    ("tex.2d.v4.f32.f32 {%f1, %f2, %f3, %f4}, [%d1, {%f5, %f6}], §%f7;", "depth comparison is not supported"),
+    ("tex.2d.v4.f32.f32 {%f1, %f2, %f3, %f4}, §[%d1, %d2, {%f5, %f6}];", "separate sampler is not supported"),
+    ("suld.b.2d.b32.trap %r1, §[%d1, %r2];", "needs a vector of 2 here, not 1"),
+    ("§txq.filter_mode.b32 %r1, [%d1];", "answer only .width, .height and .depth"),
+    ("§tcgen05.wait::ld.sync.aligned;", "tcgen05 is not supported: AMD GPUs have nothing like"),
+    ("§multimem.st.relaxed.gpu.b32 [%d1], %r1;", "multimem is not supported: addresses that span"),
     ("§wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%r0, %r1}, %d1, %d1, 1;", "takes 4 registers for D"),
     (
         "§wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r0, %r1}, %d1, %d1, 1;",

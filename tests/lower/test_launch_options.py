@@ -67,6 +67,12 @@ def test_a_grid_in_two_dispatches(arch):
     assert launcher.launch(2, 1, first_block=3, grid_x=5)[:6].tolist() == [500, 501, 502, 503, 504, 0]
 
 
+def test_declared_shared_memory_leaves_our_state_out():
+    body = "st.shared.u8 [a], 0; st.shared.u8 [b], 0; bar.sync 1, 32;"
+    info = Launcher("gfx1100", body, ".shared .align 4 .b8 a[6]; .shared .b8 b[1];").built.info
+    assert info.declared_shared_bytes == 7 < info.shared_bytes
+
+
 def test_the_note_keeps_hidden_arguments_and_the_first_version_without_any():
     body = "mov.u32 %r1, %ctaid.x; st.u32 [%at], %r1;"
     plain, split = (Launcher("gfx1100", body, cooperative=True, split_grid=on) for on in (False, True))

@@ -62,6 +62,8 @@ def test_bom_nul_and_latin_1_are_ordinary():
         ("", 1, 1, "expected '.version'"),
         ("// hi\n.target sm_80\n", 2, 1, "expected '.version'"),
         (".version 10.0\n.target sm_80\n", 1, 10, "too new"),
+        (".version 1.4\n.target sm_10, map_f64_to_f32\n", 1, 10, "1.4 is not supported: before 2.0"),
+        (".version 2.3\n.target sm_10, map_f64_to_f32\n", 2, 16, "map_f64_to_f32 is not supported"),
         (".version 8.0\n.entry k {}", 2, 1, "expected '.target'"),
         (".version 8.0\n.target gfx1100", 2, 9, "such as sm_80"),
         (".version 8.0\n.target sm_80\n.address_size 32", 3, 15, "32-bit"),

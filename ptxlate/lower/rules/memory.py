@@ -68,7 +68,11 @@ def _whole_argument(op: Op, address: Operand) -> Value | None:
 def load(b: Builder, op: Op, address: Operand, policy: Value | None = None) -> list[Value]:
     if argument := _whole_argument(op, address):
         return [argument]
-    pointer = pointer_to(op, address, op["space"])
+    return load_at(b, op, pointer_to(op, address, op["space"]))
+
+
+def load_at(b: Builder, op: Op, pointer: Value) -> list[Value]:
+    """With the instruction's type, order and cache operator, like `store_at`."""
     type = vector_of(int(op["vec"][1:]), op.type.ir) if "vec" in op else op.type.ir
     size = bits_of(type) // 8
     strong = _ordering(op, pointer)
@@ -92,7 +96,7 @@ def _load_fresh(b: Builder, op: Op, type: str, pointer: Value, strong: tuple[str
     return value
 
 
-def _store(b: Builder, op: Op, pointer: Value, parts: list[Value]) -> None:
+def store_at(b: Builder, op: Op, pointer: Value, parts: list[Value]) -> None:
     same = all(part.type == parts[0].type for part in parts) and parts[0].type in ("half", "float", "double")
     value = b.pack(parts if same else [b.bitcast(part, op.type.ir) for part in parts])
     strong = _ordering(op, pointer)
@@ -130,9 +134,9 @@ def store(b: Builder, op: Op, address: Operand, source: Operand, policy: Value |
     if any(isinstance(item, model.Sink) for item in items):
         for index, item in enumerate(items):
             if not isinstance(item, model.Sink):
-                _store(b, op, b.offset(pointer, index * op.type.size), [op.read(item, op.type, True, True)])
+                store_at(b, op, b.offset(pointer, index * op.type.size), [op.read(item, op.type, True, True)])
     else:
-        _store(b, op, pointer, [op.read(item, op.type, True, True) for item in items])
+        store_at(b, op, pointer, [op.read(item, op.type, True, True) for item in items])
 
 
 @rule("st.bulk{.weak}{.space}", "a:raw, size:u64, zero:u64", _STORE & ~Trait.BOUNDED, space="shared::cta")

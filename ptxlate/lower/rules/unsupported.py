@@ -2,8 +2,6 @@
 
 from ptxlate.isa.forms import refuse
 
-refuse("tex tld4 txq istypep", "textures are not translated")
-refuse("suld sust sured suq", "surfaces are not translated")
 refuse("tcgen05", "AMD GPUs have nothing like Blackwell's tensor memory; build for sm_80 or sm_89")
 refuse("clusterlaunchcontrol", "AMD GPUs cannot cancel the blocks that a launch has yet to start")
 refuse("multimem", "addresses that span several GPUs need NVLink")
