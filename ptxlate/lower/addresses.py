@@ -7,6 +7,7 @@ registers and tell where a generic address leads. Addresses in the shared space 
 
 from __future__ import annotations
 
+from ptxlate.analysis.bits import KnownBits
 from ptxlate.ir import model
 from ptxlate.ir.calls import function_address
 from ptxlate.ir.model import Operand, Register, Symbol
@@ -25,6 +26,7 @@ POINTERS = {
     "param": LOCAL,
 }
 SHARED_WORDS = "shared shared::cta shared::cluster"
+_SHORT = 40  # bits of a 32-bit address with offsets added
 _WIDEST_ELEMENT = 128  # bytes; LLVM keeps no larger array in registers
 
 
@@ -101,9 +103,14 @@ def generic_pointer(op: Op, value: Value) -> Value:
     return convert(op.b, value, op.kernel.generic_pointer)
 
 
-def _widen(op: Op, register: Register, low: Value, space: str) -> Value:
-    """A 32-bit address of a constant or a kernel parameter: the one nearest to others in its space."""
+def whole_address(op: Op, register: Register, value: Value, space: str) -> Value:
+    """One of a constant or a kernel parameter may have had 32 bits: take the nearest to others there."""
     b = op.b
+    if register.type.bits == 64:
+        may_be_short = space in ("kernarg", "const") and not value.is_pointer
+        if not may_be_short or op.kernel.source.get(KnownBits, False).of(register, 64).magnitude > _SHORT:
+            return value
+    low = b.resize(b.as_integer(value), 32)
     if space == "kernarg":
         near = b.intrinsic("amdgcn.kernarg.segment.ptr", CONSTANT)
     elif space == "const" and (variables := op.kernel.source.constants()):
@@ -135,8 +142,8 @@ def pointer_to(op: Op, operand: Operand, word: str) -> Value:
     if space == "param" and value.type != LOCAL:
         of_kernel = op.instruction.origin.kind == "entry" or word == "param::entry" or value.type == CONSTANT
         space = "kernarg" if of_kernel and word != "param::func" else "param"
-    if base.type.bits < 64 and POINTERS[space] not in (SHARED, LOCAL):
-        value = _widen(op, base, b.resize(b.as_integer(value), 32), space)
+    if POINTERS[space] not in (SHARED, LOCAL):
+        value = whole_address(op, base, value, space)
     if space == "generic" and not op.kernel.addresses.may_be_in_window(base):
         space = "global"
     pointer = generic_pointer(op, value) if space == "generic" else convert(b, value, POINTERS[space])

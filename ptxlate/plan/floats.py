@@ -66,8 +66,8 @@ def subnormals(form: Form) -> Subnormals:
         return Subnormals.FLUSHED
     if form.has(Trait.CONVERTS):
         sees = _conversion_sees_subnormals(form)
-    elif form.has(Trait.ATOMIC):  # on global memory, f32 atomics flush
-        sees = type in BF16 or (type == "f32" and form.space != "global")
+    elif form.has(Trait.ATOMIC):  # on global memory, f32 atomics flush; a tensor's type may be any
+        sees = type in (None, *BF16) or (type == "f32" and form.space != "global")
     elif type in _F32_RANGE and form.has(Trait.MODAL):
         return Subnormals.KEPT
     else:

@@ -166,17 +166,13 @@ class Kernel:
         with context.output.lock:
             try:
                 with driver.borrowing(submission.borrowed):
-                    if cluster and isinstance(driver, CudaDriver):
-                        driver.launch_clusters(
-                            handle, grid, block, cluster, packed, shared, submission.stream, cooperative
-                        )
-                        return None
-                    if cooperative:
-                        listed = ArgumentList(packed, [one.offset for one in info.parameters + info.hidden])
-                        return driver.launch_cooperative(
-                            handle, grid, block, listed, shared, submission.stream
-                        )
-                    return driver.launch(handle, grid, block, packed, shared, submission.stream)
+                    if isinstance(driver, AmdDriver) and not cooperative:
+                        return driver.launch(handle, grid, block, packed, shared, submission.stream)
+                    listed = ArgumentList(packed, [one.offset for one in info.parameters + info.hidden])
+                    launch = handle, grid, block, listed, shared, submission.stream
+                    if isinstance(driver, CudaDriver):
+                        driver.launch(*launch, cooperative, cluster)
+                    return driver.launch_cooperative(*launch) if isinstance(driver, AmdDriver) else None
             except PtxlateError as error:
                 if isinstance(error, KernelFault) and error.kernel == self.name:
                     self.module._hidden.forget()

@@ -29,11 +29,9 @@ class Team:
     def _count_below(self, mask: Value) -> Value:
         b = self.b
         low = b.intrinsic("amdgcn.mbcnt.lo", "i32", b.resize(mask, 32), 0)
-        return (
-            low
-            if mask.bits == 32
-            else b.intrinsic("amdgcn.mbcnt.hi", "i32", b.resize(b.lshr(mask, 32), 32), low)
-        )
+        if mask.bits == 32:
+            return low
+        return b.intrinsic("amdgcn.mbcnt.hi", "i32", b.resize(b.lshr(mask, 32), 32), low)
 
     @contextmanager
     def serving(self, asks: Value, operands: Sequence[Value]) -> Iterator[tuple[Value, list[Value]]]:
@@ -47,11 +45,7 @@ class Team:
             lane = b.resize(b.intrinsic("cttz", self._mask, waiting, TRUE), 32)
             theirs = [b.intrinsic("amdgcn.readlane", operand.type, operand, lane) for operand in operands]
             yield b.icmp("eq", self._count_below(const(self._mask, -1)), lane), theirs
-            self.synchronise()
             left.set(b.and_(waiting, b.sub(waiting, 1)))
-
-    def synchronise(self) -> None:
-        self._warp.synchronise()
 
     @contextmanager
     def _rounds(self, count: Value, each: int) -> Iterator[list[Value]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -10,10 +10,14 @@ from ptxlate import tensor_maps as maps
 from ptxlate.lower.builder import CONSTANT, GLOBAL, SHARED, Builder, Cell, Value, i32, real
 from ptxlate.lower.bulk.team import CHUNK, CHUNK_BYTES, Team
 
-Reduction = Callable[[Value, Value], None]  # of the element at a second pointer into that at the first
 _NAN = 0x7FF7_7FF7  # for every type
 _TF32_SPARE_BITS = 13
 _LAST_COORDINATE = (1 << 31) - 1
+
+
+class Reduction(NamedTuple):
+    size: int
+    apply: Callable[[Value, Value], None]  # the bytes at the second pointer, to those at the first
 
 
 class _Divisor:
@@ -49,9 +53,14 @@ class _Place(NamedTuple):
 
 
 class Box:
-    """The tile is rows along the innermost axis. Those of the box's edge may leave the tensor partway."""
+    """The tile is rows along the innermost axis.
 
-    def __init__(self, team: Team, tile: Value, map: Value, coordinates: Sequence[Value]) -> None:
+    Where the tensor ends within a row's 16 bytes, NVIDIA's GPUs read only to its end, but write them all.
+    """
+
+    def __init__(
+        self, team: Team, tile: Value, map: Value, coordinates: Sequence[Value], writes: bool
+    ) -> None:
         self._team, self._b, self._tile, self._map = team, team.b, tile, map
         b, self._type = team.b, self._field(maps.TYPE)
         self._axes = [self._axis(index, start) for index, start in enumerate(coordinates) if index]
@@ -66,6 +75,10 @@ class Box:
         start = b.shl(b.resize(coordinates[0], 64, signed=True), b.resize(shift, 64))
         length = b.shl(b.resize(self._field(maps.SIZES), 64), b.resize(shift, 64))
         self._begin, self._end = self._in_row(b.sub(0, start)), self._in_row(b.sub(length, start))
+        if writes:
+            self._end = b.and_(b.add(self._end, CHUNK_BYTES - 1), -CHUNK_BYTES)
+        is_aligned = b.icmp("eq", b.and_(start, CHUNK_BYTES - 1), 0)
+        self.is_valid = b.and_(is_aligned, b.icmp("ult", b.sub(self._field(maps.RANK), 1), maps.MAX_RANK))
         corner = (b.mul(b.resize(axis.start, 64, signed=True), axis.stride) for axis in self._axes)
         self._corner = reduce(b.add, corner, b.add(self._field(maps.ADDRESS, "i64"), start))
 
@@ -116,12 +129,6 @@ class Box:
             with self._b.when(at.is_inside):
                 visit(at)
 
-    def _finish_rows(self, visit: Callable[[_Place], None]) -> None:
-        """The bytes of the chunk in which the tensor ends."""
-        first = self._b.and_(self._end, -CHUNK_BYTES)
-        with self._b.when(self._b.icmp("ne", first, self._end)):
-            self._for_each_inside(1, first, self._end, visit)
-
     def load(self) -> None:
         b = self._b
         word = b.select(b.icmp("ne", self._field(maps.FILL), 0), i32(_NAN), 0)
@@ -134,8 +141,12 @@ class Box:
             return data.get(), at.in_tile
 
         self._team.move(count, load, lambda loaded: b.store(*loaded, CHUNK_BYTES))
-        self._finish_rows(lambda at: b.store(b.load("i8", at.in_tensor), at.in_tile))
-        with b.when(b.icmp("uge", self._type, maps.TYPE_NUMBERS["tf32"])):
+        last = b.and_(self._end, -CHUNK_BYTES)
+        with b.when(b.icmp("ne", last, self._end)):  # the tensor ends within a chunk
+            self._for_each_inside(
+                1, last, self._end, lambda at: b.store(b.load("i8", at.in_tensor), at.in_tile)
+            )
+        with b.when(self.has_type(["tf32", "tf32.ftz"])):
             self._for_each_inside(4, self._begin, self._end, self._round_to_tf32)
 
     def _round_to_tf32(self, at: _Place) -> None:
@@ -159,15 +170,13 @@ class Box:
                 b.store(data, at.in_tensor, CHUNK_BYTES)
 
         self._team.move(count, load, store)
-        self._finish_rows(lambda at: b.store(b.load("i8", at.in_tile), at.in_tensor))
 
-    def reduce(self, reductions: Mapping[str, Reduction]) -> None:
-        """With a reduction for each type of element that has one."""
-        for name, reduction in reductions.items():
-            number = maps.TYPE_NUMBERS[name]
+    def has_type(self, names: Iterable[str]) -> Value:
+        b, mask = self._b, sum(1 << maps.TYPE_NUMBERS[name] for name in names)
+        return b.icmp("ne", b.and_(b.lshr(mask, b.and_(self._type, 31)), 1), 0)
 
-            def visit(at: _Place, reduction: Reduction = reduction) -> None:
-                reduction(at.in_tensor, at.in_tile)
+    def reduce(self, reduction: Reduction) -> None:
+        def visit(at: _Place) -> None:
+            reduction.apply(at.in_tensor, at.in_tile)
 
-            with self._b.when(self._b.icmp("eq", self._type, number)):
-                self._for_each_inside(maps.ELEMENT_TYPES[number].size, self._begin, self._end, visit)
+        self._for_each_inside(reduction.size, self._begin, self._end, visit)

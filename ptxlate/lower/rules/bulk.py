@@ -10,13 +10,14 @@ from ptxlate.ir.edit import make
 from ptxlate.ir.model import Operand
 from ptxlate.isa.forms import Trait, refuse, rule
 from ptxlate.isa.types import TYPES
-from ptxlate.lower.addresses import POINTERS, convert, pointer_to
+from ptxlate.lower.addresses import POINTERS, pointer_to
 from ptxlate.lower.builder import CONSTANT, GLOBAL, Builder, Cell, Value, i32
 from ptxlate.lower.bulk.team import CHUNK, CHUNK_BYTES, Team
 from ptxlate.lower.bulk.tiles import Box, Reduction
 from ptxlate.lower.memory_model import SCOPE_WORDS, fence
 from ptxlate.lower.op import Op
 from ptxlate.lower.rules.atomic import combine
+from ptxlate.lower.rules.control import trap
 from ptxlate.lower.warps.warp import Warp
 
 _MOVES = Trait.EFFECT | Trait.READS | Trait.WRITES
@@ -37,6 +38,7 @@ _REDUCTIONS = {
     "and or xor": ("b32 b64", "b32"),
 }
 _OPERATIONS = " ".join(_REDUCTIONS)
+_INVALID = -1  # for a number of bytes
 _SPAN = "to:raw, from:raw, size:u32"
 _VALUES = "b32 b64 u32 u64 s32 s64 f32 f64"
 
@@ -143,15 +145,15 @@ def wait_or_prefetch(b: Builder, op: Op, *operands: Any) -> None:
 
 
 def _reduction(b: Builder, op: Op, type: str) -> Reduction:
-    """What `red` does."""
-    words = [op["to"], op["op"], *["noftz", "v2"][: 2 * (type in ("f16", "bf16"))], type]
-    like = Op(op.function, make(op.instruction, ".".join(["red", *words])))
+    """What `red` does. Halves go in pairs, and only their vector form has every operation."""
+    type = f"noftz.v2.{type}x2" if type in ("f16", "bf16") else type
+    like = Op(op.function, make(op.instruction, f"red.{op['to']}.{op['op']}.{type}"))
 
-    def reduce(target: Value, source: Value) -> None:
+    def apply(target: Value, source: Value) -> None:
         value = b.load(like.type.ir, source, like.type.size)
         combine(b, like, target, value, "relaxed", "gpu" if target.type == GLOBAL else "cta")
 
-    return reduce
+    return Reduction(like.type.size, apply)
 
 
 def _together(
@@ -182,15 +184,17 @@ def _together(
 )
 def copy(b: Builder, op: Op, to: Operand, source: Operand, size: Value, asks: Value) -> None:
     def work(team: Team, to: Value, source: Value, size: Value) -> None:
-        b, unit = team.b, op.type.size if "op" in op else CHUNK_BYTES
+        b, reduction = team.b, _reduction(team.b, op, op["type"]) if "op" in op else None
+        unit = reduction.size if reduction else CHUNK_BYTES
         count = b.lshr(size, unit.bit_length() - 1)
+        to, source = b.bitcast(to, POINTERS[op["to"]]), b.bitcast(source, POINTERS[op["from"]])
 
         def at(pointer: Value, index: Value) -> Value:
             return b.offset(pointer, b.resize(b.mul(index, unit), pointer.bits))
 
-        if "op" in op:
+        if reduction:
             with team.each(count) as index:
-                _reduction(b, op, op["type"])(at(to, index), at(source, index))
+                reduction.apply(at(to, index), at(source, index))
         else:
             team.move(
                 count,
@@ -198,44 +202,53 @@ def copy(b: Builder, op: Op, to: Operand, source: Operand, size: Value, asks: Va
                 lambda loaded: b.store(*loaded, unit),
             )
 
-    ends = ((to, op["to"]), (source, op["from"]))
-    pointers = [convert(b, pointer_to(op, address, space), POINTERS[space]) for address, space in ends]
-    _together(op, work, asks, *pointers, size, inline=True)
+    ends = pointer_to(op, to, op["to"]), pointer_to(op, source, op["from"])
+    _together(op, work, asks, *map(b.as_integer, ends), size, inline=True)
 
 
-def _tensor_types(operation: str) -> dict[str, str]:
-    """The type that `red` has for each type of element."""
+def _tensor_reductions(operation: str) -> dict[str, list[str]]:
+    """Each type that the operation has, with the types of element that it serves."""
     types = next(far for names, (far, _) in _REDUCTIONS.items() if operation in names.split()).split()
-    if types == ["b32", "b64"]:
-        return {name: f"b{name[1:]}" for name in _INTEGERS.split()}
-    extra = {"f16": "f16", "bf16": "bf16", "f32.ftz": "f32"} if operation == "add" else {}
-    return {name: name for name in types} | extra
+    served = {"b32": ["u32", "s32"], "b64": ["u64"], "f32": ["f32", "f32.ftz", "tf32", "tf32.ftz"]}
+    return {type: served.get(type, [type]) for type in [*types, *["f16", "bf16"] * (operation == "add")]}
 
 
-@rule(
-    "bulk.to.from.dim{.op}",
-    "bytes:u32 <- tile:raw, map:raw, coordinates:raw, asks:pred",
-    _HELPED | Trait.SWIZZLES,
-    op=_OPERATIONS,
-    **_ROUTES,
-)
+_TILE = "bytes:u32 <- tile:raw, map:raw, coordinates:raw, asks:pred"
+_TILED = _HELPED | Trait.SWIZZLES | Trait.USES_FLOATS
+
+
+@rule("bulk.to.from.dim", _TILE, _TILED, **_ROUTES)
+@rule("bulk.to.from.dim.op", _TILE, _TILED | Trait.ATOMIC, op=_OPERATIONS, **_ROUTES)
 def copy_tile(b: Builder, op: Op, tile: Operand, map: Operand, coordinates: Operand, asks: Value) -> Value:
-    """A kernel that may have changed a map, or seen it change, cannot read it through the scalar cache."""
+    """It traps where NVIDIA's does: without a map, off 16 bytes, or on a type that lacks the reduction.
+
+    A kernel that may have changed a map, or seen it change, cannot read it through the scalar cache.
+    """
     may_change = any("tensormap::generic" in form.words for form in op.kernel.source.uses)
 
     def work(team: Team, tile: Value, map: Value, *coordinates: Value) -> Value:
-        box = Box(team, tile, team.b.bitcast(map, GLOBAL if may_change else CONSTANT), coordinates)
-        if "op" in op:
-            box.reduce({name: _reduction(team.b, op, type) for name, type in _tensor_types(op["op"]).items()})
-        elif op["to"] == "shared":
-            box.load()
-        else:
-            box.store()
-        return box.bytes
+        b, result = team.b, Cell(team.b, i32(_INVALID))
+        box = Box(
+            team, tile, b.bitcast(map, GLOBAL if may_change else CONSTANT), coordinates, op["to"] == "global"
+        )
+        if "op" not in op:
+            with b.when(box.is_valid):
+                (box.load if op["to"] == "shared" else box.store)()
+                result.set(box.bytes)
+            return result.get()
+        for type, names in _tensor_reductions(op["op"]).items():
+            with b.when(b.and_(box.is_valid, box.has_type(names))):
+                box.reduce(_reduction(b, op, type))
+                result.set(box.bytes)
+        return result.get()
 
     starts = op.read_vector(coordinates, TYPES["s32"], int(op["dim"][0]))
     addresses = b.bitcast(pointer_to(op, tile, "shared"), "i32"), b.bitcast(pointer_to(op, map, ""), "i64")
-    return _together(op, work, asks, *addresses, *starts, inline=False)
+    moved = _together(op, work, asks, *addresses, *starts, inline=False)
+    with b.when(b.icmp("eq", moved, _INVALID)):
+        trap(b, op)
+        b.label(b.name("trapped"))
+    return moved
 
 
 _REPLACE = "tensormap.replace.tile.field{.space}.b1024.type"

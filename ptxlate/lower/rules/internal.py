@@ -43,9 +43,7 @@ def follow(b: Builder, op: Op, value: Value, own: Value) -> Value:
     """The lane's value if `own` holds, or else that of the wave's first lane in which it does."""
     leaders = b.intrinsic("amdgcn.ballot", f"i{op.kernel.target.wave_size}", own)
     leader = b.resize(b.intrinsic("cttz", leaders.type, leaders, TRUE), 32)
-    theirs = b.intrinsic(
-        "amdgcn.readlane", "i32", b.resize(b.emit(value.type, f"freeze {value}"), 32), leader
-    )
+    theirs = b.intrinsic("amdgcn.readlane", "i32", b.resize(value, 32), leader)
     return b.select(own, value, b.resize(theirs, value.bits))
 
 

@@ -71,6 +71,8 @@ def to_generic(b: Builder, op: Op, source: Operand) -> Value:
     type = LOCAL if value.type == LOCAL else _pointer_type(op)
     if type == SHARED:  # in 64 bits, so that an address below the window's start comes back into it
         return b.offset(shared_window(b), b.bitcast(value, "i64"))
+    if type == CONSTANT and isinstance(source, model.Register):
+        value = addresses.whole_address(op, source, value, "const" if op["space"] == "const" else "kernarg")
     pointer = convert(b, value, type)
     if type == LOCAL:
         return b.cast("addrspacecast", pointer, GENERIC)

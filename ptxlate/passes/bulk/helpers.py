@@ -113,7 +113,10 @@ def _enter(side: _Side, other: Block, outer: _Side | None) -> None:
 
 
 def _guard(block: Block, own: Register, effects: set[Instruction]) -> None:
-    """The joins are pinned, or LLVM might send helpers past what they must follow."""
+    """Helpers get zeros: with undefined values LLVM would take a result to be the same in every lane.
+
+    The joins are pinned, or it might send helpers past what they must follow.
+    """
     for copy in [instruction for instruction in block.instructions if instruction.form.has(Trait.HELPED)]:
         asked = Cursor.before(copy).value("asked", "and.pred", copy.operands[-1], own)
         copy.set_operands((*copy.operands[:-1], asked))
@@ -123,5 +126,8 @@ def _guard(block: Block, own: Register, effects: set[Instruction]) -> None:
         inside = split(before, before.instructions.index(run[0]), "if_own")
         after = split(inside, len(run), "endif_own")
         after.pinned = True
-        Cursor(before, run[0]).branch(own, inside, after)
+        cursor = Cursor(before, run[0])
+        for result in (register for instruction in run for register in instruction.writes):
+            cursor.do("move.pred" if result.type is PRED else f"move.b{result.type.bits}", result, 0)
+        cursor.branch(own, inside, after)
         Cursor(inside, run[0]).jump(after)

@@ -54,9 +54,9 @@ class Region(NamedTuple):
 
 
 class LaunchExtra(ctypes.Structure):
-    """The `extra` list by which HIP and CUDA take a kernel's arguments as one block of bytes.
+    """The `extra` list by which HIP takes a kernel's arguments as one block of bytes.
 
-    Both copy the block during the call, so it need not outlive it.
+    It copies the block during the call, so it need not outlive it.
     """
 
     _fields_ = (
@@ -117,16 +117,6 @@ class Driver(ABC):
     def memset(self, to: Region, value: int, stream: int) -> None: ...
 
     @abstractmethod
-    def launch(
-        self, function: Handle, grid: Dim3, block: Dim3, arguments: bytes, shared: int, stream: int
-    ) -> Counts | None: ...
-
-    @abstractmethod
-    def launch_cooperative(
-        self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int
-    ) -> Counts | None: ...
-
-    @abstractmethod
     def resident_blocks(self, function: Handle, threads: int, shared: int) -> int:
         """How many blocks of this size the whole device runs at once."""
 
@@ -176,6 +166,16 @@ class AmdDriver(Driver):
     """A device that runs AMD code objects."""
 
     target: Target
+
+    @abstractmethod
+    def launch(
+        self, function: Handle, grid: Dim3, block: Dim3, arguments: bytes, shared: int, stream: int
+    ) -> Counts | None: ...
+
+    @abstractmethod
+    def launch_cooperative(
+        self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int
+    ) -> Counts | None: ...
 
     @abstractmethod
     def load(self, code: bytes) -> Handle: ...

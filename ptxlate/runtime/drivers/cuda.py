@@ -11,7 +11,6 @@ from ptxlate.runtime.drivers.base import (
     ArgumentList,
     Driver,
     Handle,
-    LaunchExtra,
     MemoryKind,
     Properties,
     Region,
@@ -22,7 +21,6 @@ from ptxlate.tensor_maps import TensorMap
 if TYPE_CHECKING:
     from ptxlate.blas.calls import Library
 
-_LAUNCH_PARAM_END = 0
 _NAME_BYTES = 256
 
 
@@ -74,42 +72,30 @@ class CudaDriver(Driver):
         self._call(self._api.cuMemsetD8Async, to.address, value, to.nbytes, stream)
 
     def launch(
-        self, function: Handle, grid: Dim3, block: Dim3, arguments: bytes, shared: int, stream: int
-    ) -> None:
-        extra = LaunchExtra.holding(arguments, _LAUNCH_PARAM_END)
-        address = ctypes.addressof(extra) if arguments else 0
-        self._call(self._api.cuLaunchKernel, function, *grid, *block, shared, stream, 0, address)
-
-    def launch_clusters(
         self,
         function: Handle,
         grid: Dim3,
         block: Dim3,
-        cluster: Dim3,
-        arguments: bytes,
+        arguments: ArgumentList,
         shared: int,
         stream: int,
         cooperative: bool,
+        cluster: Dim3 | None,
     ) -> None:
-        api = self._api
-        config, sized, joint = api.CUlaunchConfig(), api.CUlaunchAttribute(), api.CUlaunchAttribute()
-        sized.id = api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
-        joint.id, joint.value.cooperative = (
-            api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
-            cooperative,
-        )
+        """The driver places the arguments: one aligned to over 16 bytes is not where the PTX suggests."""
+        api, names = self._api, self._api.CUlaunchAttributeID
+        config, joint, sized = api.CUlaunchConfig(), api.CUlaunchAttribute(), api.CUlaunchAttribute()
+        joint.id = names.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+        joint.value.cooperative = 1
+        sized.id = names.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
         shape = sized.value.clusterDim
-        shape.x, shape.y, shape.z = cluster
+        shape.x, shape.y, shape.z = cluster or (1, 1, 1)
+        attributes = [joint] * cooperative + [sized] * bool(cluster)
         config.gridDimX, config.gridDimY, config.gridDimZ = grid
         config.blockDimX, config.blockDimY, config.blockDimZ = block
-        config.sharedMemBytes, config.hStream, config.attrs, config.numAttrs = (
-            shared,
-            stream,
-            [sized, joint],
-            2,
-        )
-        extra = LaunchExtra.holding(arguments, _LAUNCH_PARAM_END)
-        self._call(api.cuLaunchKernelEx, config, function, 0, ctypes.addressof(extra) if arguments else 0)
+        config.sharedMemBytes, config.hStream = shared, stream
+        config.attrs, config.numAttrs = attributes, len(attributes)
+        self._call(api.cuLaunchKernelEx, config, function, ctypes.addressof(arguments.pointers), 0)
 
     def encode_tensor_map(self, map: TensorMap) -> bytes:
         api = self._api
@@ -126,12 +112,6 @@ class CudaDriver(Driver):
             api.CUtensorMapFloatOOBfill(map.fill),
         )
         return ctypes.string_at(encoded.getPtr(), tensor_maps.BYTES)
-
-    def launch_cooperative(
-        self, function: Handle, grid: Dim3, block: Dim3, arguments: ArgumentList, shared: int, stream: int
-    ) -> None:
-        pointers = ctypes.addressof(arguments.pointers)
-        self._call(self._api.cuLaunchCooperativeKernel, function, *grid, *block, shared, stream, pointers)
 
     def resident_blocks(self, function: Handle, threads: int, shared: int) -> int:
         occupancy = self._api.cuOccupancyMaxActiveBlocksPerMultiprocessor

@@ -1,0 +1,115 @@
+"""What launches with clusters and tensor maps refuse, and what their copies cost."""
+
+import numpy as np
+import pytest
+
+import ptxlate
+from ptxlate.errors import KernelFault
+from tests.bulk.programs import HERE, tile_copy, words
+from tests.lower.kernels import GPUS, lowered, module
+
+_SWAP = """
+.shared .u32 fixed[2];
+mov.u32 %r0, %tid.y; mov.u32 %r1, %ntid.x; mad.lo.u32 %t, %r0, %r1, %t;
+mov.u32 %r0, %ntid.y; mul.lo.u32 %r1, %r1, %r0; mov.u32 %r0, %ctaid.x; mad.lo.u32 %r2, %r0, %r1, %t;
+mad.wide.u32 %at, %r2, 4, %data; ld.global.u32 %r3, [%at];
+st.shared.u32 dynamic[%t], %r3; st.u32 [fixed+4], %r0;
+barrier.cluster.arrive; barrier.cluster.wait;
+mov.u16 %h0, %cluster_ctaid.x; cvt.u32.u16 %r4, %h0; xor.b32 %r4, %r4, 1;
+mov.u64 %d0, dynamic[%t]; mapa.shared::cluster.u64 %d0, %d0, %r4; ld.shared::cluster.u32 %r5, [%d0];
+mapa.shared::cluster.u32 %r6, fixed+4, %r4; ld.shared::cluster.u32 %r6, [%r6];
+add.u32 %r5, %r5, %r6; st.global.u32 [%at], %r5;
+barrier.cluster.arrive; barrier.cluster.wait;
+"""
+_PAIRS = module(_SWAP, ".extern .shared .align 16 .u32 dynamic[];", ".reqnctapercluster 2")
+
+
+@pytest.fixture
+def device():
+    with ptxlate.open_device("emu:gfx1100") as device:
+        yield device
+
+
+@pytest.mark.parametrize("arch", GPUS)
+def test_a_ready_made_cluster_takes_any_block(arch):
+    with ptxlate.open_device(f"emu:{arch}") as device:
+        kernel = device.load(ptxlate.compile(_PAIRS, arch).data)["k"]
+        for x, y in (64, 1), (5, 7):
+            data = words(4 * x * y).reshape(4, -1)
+            buffer, partners = device.to_device(data), np.array([1, 0, 3, 2], np.uint32)
+            kernel.launch(4, (x, y), buffer, 0, shared=4 * x * y)
+            np.testing.assert_array_equal(buffer.to_numpy(), data[partners] + partners[:, None])
+
+
+@pytest.mark.parametrize(
+    ("ready_made", "grid", "block", "options", "cause"),
+    [
+        (False, 3, 32, {}, r"must be whole clusters of \(2, 1, 1\)"),
+        (False, 4, 32, {"cluster": 4}, r"requires the cluster \(2, 1, 1\), not \(4, 1, 1\)"),
+        (False, 2, 544, {}, "a cluster of 2 blocks of 544 threads is too large"),
+        (False, 2, 32, {"shared": 120_000}, "The 2 blocks of its cluster count as one"),
+        (False, 2, 32, {"cluster": 0}, "the cluster must be from"),
+        (True, 2, 544, {}, "at most 512 threads in a block, not 544, with its cluster of 2"),
+        (True, 4, 32, {"cluster": 4}, "was compiled for the cluster"),
+    ],
+)
+def test_a_cluster_launch_is_checked(device, ready_made, grid, block, options, cause):
+    kernel = device.load(ptxlate.compile(_PAIRS, "gfx1100") if ready_made else _PAIRS)["k"]
+    with pytest.raises(ptxlate.PtxlateError, match=cause):
+        kernel.launch(grid, block, None, 0, **options)
+
+
+@pytest.mark.parametrize(
+    ("box", "options", "cause"),
+    [
+        ((8,), {}, "box must be a tuple of 2"),
+        ((8, 257), {}, "box"),
+        ((8, 4), {}, "multiples of 16 bytes"),
+        ((8, 8), {"strides": (72,)}, "multiples of 16 bytes"),
+        ((8, 8), {"shape": (17, 32)}, "spans 1088 bytes, but its buffer has 1024"),
+        ((8, 8), {"steps": (9,)}, "steps"),
+        ((8, 32), {"swizzle": 32}, "no less than a box's row"),
+        ((8, 8), {"fill_nan": True}, "u16 cannot be filled with NaN"),
+        ((8, 8), {"type": "e4m3"}, "type is one of"),
+    ],
+)
+def test_a_tensor_map_is_checked(device, box, options, cause):
+    with pytest.raises(ptxlate.PtxlateError, match=cause):
+        device.tensor_map(device.zeros((16, 32), np.int16), box, **options)
+
+
+@pytest.mark.parametrize(("action", "type", "corner"), [("load", "u16", (0, 3)), ("min", "f32", (0, 0))])
+def test_a_copy_that_is_illegal_on_an_h200_traps(device, action, type, corner):
+    with pytest.raises(KernelFault, match="trap"):
+        tile_copy(device, action, type, (4, 16), (2, 8), corner)
+
+
+def test_a_copy_without_a_map_traps(device):
+    kernel = device.load(HERE / "tensors.ptx")["load2"]
+    with pytest.raises(KernelFault, match="trap"):
+        kernel.launch(1, 64, bytes(128), device.zeros(4096), bytes(20), 0, 16, shared=8192)
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%data], [%r0];", r"needs \[map, \{coord"),
+        ("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%data, {%n}], [%r0];", "a vector of 2"),
+        ("cp.async.bulk.global.shared::cta.bulk_group [%data], [%r0], 16, %d0;", "takes 3 operands, not 4"),
+        ("cp.async.bulk.global.shared::cta.bulk_group [%data], %r0, 16;", "address in brackets"),
+        ("tensormap.replace.tile.interleave_layout.b1024.b32 [%data], 1;", "interleave_layout 1 is not"),
+    ],
+)
+def test_a_bad_copy_is_an_error_with_its_line(statement, cause):
+    with pytest.raises(ptxlate.SourceError, match=cause) as error:
+        lowered(statement)
+    assert statement in str(error.value)
+
+
+@pytest.mark.parametrize("arch", GPUS)
+def test_idle_lanes_help_the_thread_that_copies(arch):
+    """Alone, it would execute a load and a store for each 16 bytes."""
+    with ptxlate.open_device(f"emu:{arch}") as device:
+        kernel, buffers = device.load(HERE / "copies.ptx")["through"], [device.zeros(1 << 15) for _ in "oi"]
+        counts = kernel.launch(1, 64, *buffers, 1 << 13, shared=1 << 15)
+        assert counts.by_mnemonic.total() < (1 << 15) // 16
