@@ -50,6 +50,7 @@ def check(function: Function) -> Iterator[Problem]:
                 if op.valu:
                     read |= ((reads | reads >> 1) & _EVEN) * 3
                     by_valu |= op.writes & read
+                    by_salu &= ~(op.writes & VCC_PAIR)  # a later read is of this value
                 else:
                     by_valu &= ~(VCC_PAIR if reads & VCC_PAIR else 0) & (
                         VCC_PAIR if reads & read & ~VCC_PAIR else -1

@@ -67,12 +67,8 @@ def _branch(operands: Operands) -> Action:
 def _conditional_branch(operands: Operands, tested: str, if_zero: bool) -> Action:
     taken, following = _named_target(operands), operands.next_address
     on_zero, otherwise = (taken, following) if if_zero else (following, taken)
-    conditions: dict[str, ScalarReader] = {
-        "scc": lambda w: w.s[SCC_SLOT],
-        "exec": lambda w: w.exec,
-        "vcc": operands.unnamed().scalar_source(VCC, operands.mask_type),
-    }
-    read = conditions[tested]
+    conditions: dict[str, ScalarReader] = {"scc": lambda w: w.s[SCC_SLOT], "exec": lambda w: w.exec}
+    read = conditions.get(tested) or operands.unnamed().scalar_source(VCC, operands.mask_type)
 
     def choose(value: int) -> int:
         return otherwise if value else on_zero
