@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import count
 
 # Pieces of patterns. LLVM prints one instruction to a line, and no local name of ours has a space or a comma.
+INDENT = r"  (?<![^\n]  )"  # with a literal first, unlike `^  `, so that a search can skip ahead
 NAME = r"%[^\s,()\[\]<>{}]++"
 TYPE = r"(?:<\d+ x \w+>|\w+)"
 VALUE = r"(?:<[^>]*>|splat \([^)]*\)|[^\s,()]+)"
@@ -17,19 +18,20 @@ FLAGS = r"(?:(?:nuw|nsw|exact|disjoint|nneg|samesign|nnan|ninf|nsz|arcp|contract
 CALL = r"(?:tail )?call [^@\n]*+"  # up to the name of the callee
 OPERANDS = rf"(?P<type>{TYPE}) (?P<x>{VALUE}), (?:{TYPE} )??(?P<y>{VALUE})(?=[,)\n])"
 
+
+def line(pattern: str) -> re.Pattern[str]:
+    """The pattern at the start of an instruction."""
+    return re.compile(rf"{INDENT}{pattern}", re.MULTILINE)
+
+
 _FUNCTION = re.compile(r"^(define [^@\n]*(@[^(\n]+)\(.*\n)((?:(?!\}\n).*\n)*+)", re.MULTILINE)
-_DEFINITION = re.compile(rf"^  ({NAME}) = (.*)", re.MULTILINE)
+_DEFINITION = line(rf"({NAME}) = (.*)")
 _LOCATED = re.compile(r"^(  .*), !dbg (!\d+)(.*)", re.MULTILINE)
 _TARGET = re.compile(rf"label ({NAME})")
 _INCOMING = re.compile(rf", ({NAME}) \]")
 _WIDTHS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 # An empty `asm` that returns its operand, in a scalar or a vector register.
 _OPAQUE = 'call {type} asm "", "={file},0"({type} {value}) nounwind willreturn memory(none)'
-
-
-def line(pattern: str) -> re.Pattern[str]:
-    """The pattern at the start of an instruction."""
-    return re.compile(rf"^  {pattern}", re.MULTILINE)
 
 
 def replaced(match: re.Match[str], **groups: str) -> str:

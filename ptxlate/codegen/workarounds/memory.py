@@ -10,23 +10,21 @@ import re
 from functools import partial
 
 from ptxlate.codegen.graph import in_or_after_loops, reached_from
-from ptxlate.codegen.text import NAME, Block, Function
+from ptxlate.codegen.text import INDENT, NAME, Block, Function, line
 from ptxlate.targets import Target
 
 # A fence or an atomic access that orders others, with the scope of a block or wider.
 _ORDERED = re.compile(
-    rf"^(?P<access>  (?:{NAME} = )?(?P<opcode>fence|load atomic|store atomic|atomicrmw|cmpxchg)\b.*?)"
-    r'(?P<scope> syncscope\("\w+"\))? (?P<order>acquire|release|acq_rel|seq_cst)\b(?P<rest>.*)',
-    re.MULTILINE,
+    rf"(?P<access>{INDENT}(?:{NAME} = )?(?P<opcode>fence|load atomic|store atomic|atomicrmw|cmpxchg)\b.*?)"
+    r'(?P<scope> syncscope\("\w+"\))? (?P<order>acquire|release|acq_rel|seq_cst)\b(?P<rest>.*)'
 )
 _WAVE, _BLOCK = ' syncscope("wavefront")', ' syncscope("workgroup")'
 _BARRIER = r"  (?:tail )?call void @llvm\.amdgcn\.s\.barrier\(\).*\n"
 _BARRIER_NEXT, _BARRIER_LAST = re.compile(rf"\n{_BARRIER}"), re.compile(_BARRIER)
 # What may write memory other than shared memory. A function that is called may do anything.
-_WRITES = re.compile(
-    r"^  (?:\S+ = )?(?:(?:store|atomicrmw|cmpxchg) (?!.*ptr addrspace\(3\) [^,]*, (?:align|i\d|float|double))"
-    r"|.*call .*@(?!llvm\.(?!mem)))",
-    re.MULTILINE,
+_WRITES = line(
+    r"(?:\S+ = )?(?:(?:store|atomicrmw|cmpxchg) (?!.*ptr addrspace\(3\) [^,]*, (?:align|i\d|float|double))"
+    r"|(?:tail )?call .*@(?!llvm\.(?!mem)))"
 )
 _INVARIANT = re.compile(r"(= load (?!.*addrspace\(4\) ).*), !invariant\.load !\d+")
 _CLOBBER = '  call void asm sideeffect "", "~{memory}"()'
