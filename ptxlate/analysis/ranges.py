@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ptxlate.analysis.addresses import Addresses, Origin
 from ptxlate.analysis.bits import KnownBits, low_bits, result_type
 from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.model import Address, Displaced, Instruction, Operand, Phi, Register, Special, Symbol
@@ -48,16 +49,19 @@ def _exactly(number: int) -> Range:
 
 
 class Ranges:
-    """`offsets` has the address of each shared variable. A generic address is known only as a guess."""
+    """`offsets` has the address of each shared variable. A generic address counts as its shared one."""
 
     def __init__(self, kernel: Kernel, offsets: Mapping[Symbol, int]) -> None:
         self._bits = kernel.get(KnownBits, False)
         self._offsets = offsets
+        addresses = kernel.get(Addresses)
         self._ranges: dict[Register, Range] = {}
         for function in kernel.functions:
             for instruction in function.instructions():
                 if len(instruction.writes) == 1 and (result := instruction.writes[0]).type.bits >= 16:
                     found = self._defined(instruction, result.type.bits)
+                    if addresses.of(result) not in (Origin.PLAIN, Origin.SHARED):
+                        found = found._replace(proved=False)
                     self._ranges[result] = found if found.fits(result.type.bits) else _UNKNOWN
 
     def of(self, operand: Operand, bits: int = 32) -> Range:
@@ -84,7 +88,7 @@ class Ranges:
             lows, highs, proofs = zip(*(self.of(option, bits) for option in met or options), strict=True)
             return Range(min(lows), max(highs), all(proofs) and len(met) == len(options))
         if form.has(Trait.CASTS_ADDRESS):
-            return self.of(instruction.sources[0], bits)._replace(proved=False)
+            return self.of(instruction.sources[0], bits) if form.space == "shared" else _UNKNOWN
         if not form.operation or result_type(instruction).bits != bits:
             return _UNKNOWN
         sources = [

@@ -95,6 +95,7 @@ class Trait(enum.Flag):
     RETURNS = enum.auto()
     EXITS = enum.auto()  # ends the thread
     TRAPS = enum.auto()  # ends the launch
+    MAY_TRAP = enum.auto()  # for some operands, so it does not end its block
     CALLS = enum.auto()
 
     # Other threads

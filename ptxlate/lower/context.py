@@ -26,6 +26,7 @@ from ptxlate.lower.builder import (
     vector_of,
 )
 from ptxlate.lower.overflow import Router, free_slot
+from ptxlate.lower.traps import Traps
 from ptxlate.lower.warps.barriers import Barriers
 from ptxlate.lower.warps.warp import Warp
 from ptxlate.plan.barriers import BarrierPlan
@@ -45,6 +46,7 @@ class KernelContext:
         self.floats = source.get(plan_floats)
         self.addresses = source.get(Addresses)
         self.generic_pointer = GENERIC if self.addresses.has_windows else GLOBAL
+        self.traps = Traps(source, options.soft_traps, self.word)
         self.exiting = source.get(CallGraph).reaching(source.having(Trait.EXITS))
         self.variables: dict[Symbol, None] = {}  # the module variables whose address the code takes
         self.helpers: dict[str, str] = {}
@@ -117,7 +119,8 @@ class FunctionContext:
         self.source = source
         self.builder = b = Builder()
         self.warp = Warp(b, kernel.source)
-        self.barriers = Barriers(b, kernel.source.get(BarrierPlan), kernel.memory.barrier_offset, self.warp)
+        plan, offset = kernel.source.get(BarrierPlan), kernel.memory.barrier_offset
+        self.barriers = Barriers(b, plan, offset, self.warp, kernel.traps)
         self.block = source.blocks[0]
         self.labels = {block: b.name(block.name) for block in source.blocks}
         self.values: dict[Register, Value] = {}  # each in whatever LLVM type its rule gave it

@@ -49,11 +49,17 @@ def atomic_store(
     b.do(f"store atomic {'volatile ' * volatile}{operands}, align {value.bits // 8}")
 
 
-def atomic_rmw(b: Builder, operation: str, pointer: Value, value: Value, order: str, scope: str) -> Value:
+def atomic_notes(pointer: Value, scope: str) -> str:
     """Below system scope the memory is taken to be the GPU's own, as in HIP, to get native atomics."""
-    notes = _NOT_LOCAL if pointer.type == GENERIC else ""
-    if pointer.type != SHARED and scope != "sys":
-        notes += _DEVICE_MEMORY + (", !amdgpu.ignore.denormal.mode !{}" if value.type == "float" else "")
+    return _NOT_LOCAL * (pointer.type == GENERIC) + _DEVICE_MEMORY * (
+        pointer.type != SHARED and scope != "sys"
+    )
+
+
+def atomic_rmw(b: Builder, operation: str, pointer: Value, value: Value, order: str, scope: str) -> Value:
+    notes = atomic_notes(pointer, scope)
+    if _DEVICE_MEMORY in notes and value.type == "float":
+        notes += ", !amdgpu.ignore.denormal.mode !{}"
     text = f"atomicrmw {operation} {pointer}, {value}{_how(order, scope)}, align {value.bits // 8}{notes}"
     return b.emit(value.type, text)
 

@@ -14,7 +14,14 @@ import re
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import OVERFLOW_LOCK_BYTES, OVERFLOW_SLOT_BYTES
 from ptxlate.lower.builder import GENERIC, GLOBAL, SHARED, Builder, Cell, Value, const, i32
-from ptxlate.lower.memory_model import atomic_load, atomic_rmw, atomic_store, compare_and_swap, fence
+from ptxlate.lower.memory_model import (
+    atomic_load,
+    atomic_notes,
+    atomic_rmw,
+    atomic_store,
+    compare_and_swap,
+    fence,
+)
 from ptxlate.lower.warps.barriers import Barriers
 from ptxlate.lower.warps.warp import Warp
 from ptxlate.plan.overflow import Overflow, Place
@@ -29,10 +36,6 @@ _ACCESS = re.compile(
     re.MULTILINE,
 )
 _INTRINSIC = re.compile(r"call .*@(llvm\.[\w.]+)\(.*ptr addrspace\(3\) ")
-_ATOMIC_NOTES = (
-    ", !noalias.addrspace !{i32 5, i32 6}",
-    ", !amdgpu.no.fine.grained.memory !{}, !amdgpu.no.remote.memory !{}",
-)
 
 
 def shared_window(b: Builder) -> Value:
@@ -110,15 +113,17 @@ class Router:
         if pointer.type == GENERIC and not self._generic:
             return access[0]
         b.lines, b.hint = [], "shared"
-        if pointer.type == GENERIC:
+        if pointer.type == GENERIC and place:
+            pointer = self._within(b.bitcast(b.resize(b.as_integer(pointer), 32), SHARED), place)
+        elif pointer.type == GENERIC:
             pointer = self._from_generic(pointer)
         elif access["number"] and (known := self._plan.place_of(*[int(access["number"])] * 2)):
             pointer = self._within(pointer, known)
         else:
             pointer = self._within(pointer, place) if place else self._flat(b.as_integer(pointer))
         tail = access["tail"]
-        if access["opcode"] and access["type"] == SHARED and pointer.type != SHARED:
-            tail += "".join(_ATOMIC_NOTES[pointer.type == GLOBAL : 1 + (access["opcode"] != "cmpxchg")])
+        if access["opcode"] and access["type"] == SHARED:
+            tail += atomic_notes(pointer, "cta")
         lines = [*b.lines, f"{access['head']}{pointer}{tail}"]
         return "\n".join(line + (access["note"] or "") for line in lines)
 

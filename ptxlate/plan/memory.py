@@ -47,7 +47,9 @@ def plan_memory(kernel: Kernel, options: Options) -> MemoryPlan:
     target, shared, overflow, slow_paths = kernel.target, _place_shared(kernel, False), None, []
     if options.big_shared or shared.end > target.shared_bytes:
         shared = _place_shared(kernel, True)
-        overflow = plan_overflow(kernel, shared.offsets, shared.end)
+        overflow = plan_overflow(
+            kernel, shared.offsets, _place_state(kernel, OVERFLOW_STATE_BYTES)[2], shared.end
+        )
         slow_paths.append(
             f"its shared memory is more than the {target.shared_bytes >> 10} KiB of {target.name}, "
             "so the rest lies in global memory"
@@ -84,13 +86,13 @@ def _place_shared(kernel: Kernel, overflows: bool) -> _Shared:
     used = shared_variables(kernel)
     offsets: dict[Symbol, int] = {}
     barrier_offset, scratch_offset, end = _place_state(kernel, OVERFLOW_STATE_BYTES if overflows else 0)
-    is_cluster = kernel.cluster.blocks > 1
-    if is_cluster:
+    state_is_first = overflows or kernel.cluster.blocks > 1
+    if state_is_first:
         end = max(end, _SHARED_START)
     elif used and _counts_down_to_shared(kernel):
         room = kernel.target.shared_bytes - sum(aligned(symbol.size, 16) for symbol in used) - end
-        end = max(end, _SHARED_START) if overflows else max(0, min(room, _SHARED_START))
-    elif not overflows:
+        end = max(0, min(room, _SHARED_START))
+    else:
         end = 0
     start = end
     for symbol in sorted((s for s in used if not s.external), key=lambda s: -used[s]):
@@ -101,7 +103,7 @@ def _place_shared(kernel: Kernel, overflows: bool) -> _Shared:
                 f"too much shared memory: with {symbol.name} the kernel needs {end:,} bytes, "
                 f"and a block can have {MAX_SHARED_BYTES:,}"
             )
-    if not overflows and not is_cluster:
+    if not state_is_first:
         barrier_offset, scratch_offset, end = _place_state(kernel, end)
     if dynamic := [symbol for symbol in used if symbol.external]:
         end = aligned(end, max(16, *(used[symbol] for symbol in dynamic)))

@@ -24,7 +24,6 @@ from ptxlate.resolve.signature import aligned
 STATE_BYTES = 16  # at address 0: the address of the block's slot, and the number of threads that have ended
 _PAGE = 256  # no aligned access lies in two
 _ACCESS_BYTES = 32
-_MOST_STATE = 1024
 _ROUNDS = 8  # what a loop is taken to have
 _WORTH_MOVING = 1.25  # a window that does not follow the static part makes each test of an address dearer
 
@@ -53,10 +52,13 @@ class Overflow:
         return Place.SLOT if low >= self.start_bytes and is_apart else None
 
 
-def plan_overflow(kernel: Kernel, offsets: Mapping[Symbol, int], static_bytes: int) -> Overflow:
+def plan_overflow(
+    kernel: Kernel, offsets: Mapping[Symbol, int], state_bytes: int, static_bytes: int
+) -> Overflow:
+    """Our own state lies before all variables, and must be in LDS."""
     ranges, room = Ranges(kernel, offsets), kernel.target.shared_bytes
     accesses = {instruction: ranges.of(address) for instruction, address in _accesses(kernel)}
-    kept = aligned(static_bytes, _PAGE) if static_bytes <= room // 4 * 3 else _first_page(offsets)
+    kept = aligned(static_bytes if static_bytes <= room // 4 * 3 else state_bytes, _PAGE)
     start = _busiest(kernel, accesses, kept, room - kept)
     plan = Overflow(room, range(0)) if start == kept else Overflow(kept, range(start, start + room - kept))
     for instruction, (low, high, proved) in accesses.items():
@@ -65,11 +67,6 @@ def plan_overflow(kernel: Kernel, offsets: Mapping[Symbol, int], static_bytes: i
             plan.places[instruction] = place
     _unite_fragments(kernel, plan.places)
     return plan
-
-
-def _first_page(offsets: Mapping[Symbol, int]) -> int:
-    """The end of our own state, which lies before all variables."""
-    return min(aligned(min(offsets.values()), _PAGE), _MOST_STATE)
 
 
 def _accesses(kernel: Kernel) -> Iterator[tuple[Instruction, Address]]:

@@ -31,7 +31,8 @@ class Launcher:
         arguments = struct.pack("<QI", self.data, n)
         for one in self.built.info.hidden:
             arguments = arguments.ljust(one.offset, b"\0") + hidden[one.name].to_bytes(one.size, "little")
-        self.machine.dispatch(self.image, "k", (blocks, 1, 1), (threads, 1, 1), arguments)
+        block = threads << (self.built.info.warps == "spread"), 1, 1
+        self.machine.dispatch(self.image, "k", (blocks, 1, 1), block, arguments)
         return self.machine.memory.view(self.data, 1024).view(np.uint32)
 
     def trapped(self):
@@ -46,6 +47,26 @@ def test_a_soft_trap_sets_a_word_and_ends_its_wave(arch, trap):
     assert (launcher.launch(1, 128, n=500)[:128] == 2).all() and launcher.trapped() == 0
     data = launcher.launch(1, 128, n=70)
     assert launcher.trapped() == 1 and data[70] == 1 and (data[:64] == 2).all()
+
+
+WAITS = {
+    "a named barrier": "bar.sync 1, 128;",
+    "a flag": "@%p1 st.volatile.u32 [%data], 1; again: ld.volatile.u32 %r1, [%data]; setp.eq.u32 %p2, %r1, 0;"
+    "@%p2 bra again;",
+    "an mbarrier": "mbarrier.arrive.shared.b64 %d1, [m]; again: mbarrier.try_wait.shared.b64 %p2, [m], %d1;"
+    "@!%p2 bra again;",
+}
+
+
+@pytest.mark.parametrize("arch", ["gfx1100", "gfx942"])
+@pytest.mark.parametrize("wait", WAITS)
+def test_no_wave_waits_for_one_that_has_trapped(arch, wait):
+    start = "setp.eq.u32 %p1, %t, 100; @%p1 mbarrier.init.shared.b64 [m], 128; bar.sync 0;"
+    body = f"{start} setp.ge.u32 %p3, %t, %n; @%p3 trap; {WAITS[wait]} st.u32 [%at+4], 2;"
+    launcher = Launcher(arch, body, ".shared .b64 m;", soft_traps=True)
+    assert (launcher.launch(1, 128, n=500)[1:129] == 2).all() and launcher.trapped() == 0
+    launcher.data = launcher.zeros(1024)
+    assert launcher.launch(1, 128, n=64)[1] == 0 and launcher.trapped() == 1
 
 
 @pytest.mark.parametrize("arch", GPUS)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from ptxlate.interface import TRAP_VARIABLE
 from ptxlate.ir import model
 from ptxlate.ir.calls import Call, callee_of
 from ptxlate.ir.model import Formal, Operand, Register, Symbol, bits_in, items_of
 from ptxlate.isa.forms import Trait, rule
 from ptxlate.isa.types import PRED, TYPES, U32, Type
 from ptxlate.lower import abi
-from ptxlate.lower.builder import LOCAL, Builder, Value, i32
-from ptxlate.lower.memory_model import atomic_store, fence
+from ptxlate.lower.builder import LOCAL, TRUE, Builder, Value
 from ptxlate.lower.op import Op
 
 _STACK = Trait.EFFECT | Trait.STACK
@@ -18,9 +16,20 @@ _STACK = Trait.EFFECT | Trait.STACK
 # Blocks have their successors apart, so `resolve/blocks.py` takes the labels out of these.
 
 
+def _watch_for_traps(b: Builder, op: Op, choice: Operand | None) -> None:
+    """Only on the way back round a waiting loop, so that a wait that is over at once costs nothing."""
+    block, traps = op.function.block, op.kernel.traps
+    for index, successor in enumerate(block.successors):
+        if (block, successor) in traps.waiting_edges:
+            is_taken = TRUE if choice is None or "idx" in op else b.xor(op.read(choice, PRED), index)
+            with b.when(is_taken):
+                traps.watch(b)
+
+
 @rule("bra{.uni}", "target:raw", Trait.EFFECT | Trait.JUMPS)
 @rule("brx.idx{.uni}", "index:raw, targets:raw", Trait.EFFECT | Trait.JUMPS)
 def branch(b: Builder, op: Op, choice: Operand | None, _: None = None) -> None:
+    _watch_for_traps(b, op, choice)
     *labels, last = (op.function.labels[successor] for successor in op.function.block.successors)
     if choice is None:
         b.jump(last)
@@ -47,13 +56,7 @@ def exit(b: Builder, op: Op) -> None:
 @rule("brkpt", "", Trait.EFFECT | Trait.TRAPS)
 def trap(b: Builder, op: Op) -> None:
     """With no debugger attached, `brkpt` ends the launch on NVIDIA too."""
-    if op.kernel.options.soft_traps:
-        atomic_store(b, i32(1), op.kernel.word(TRAP_VARIABLE), "release", "sys")
-        fence(b, "sc", "sys")
-        b.intrinsic("amdgcn.endpgm", "void")
-    else:
-        b.intrinsic("trap", "void")
-    b.do("unreachable")
+    op.kernel.traps.trap(b)
 
 
 def _type_of(formal: Formal) -> Type | None:

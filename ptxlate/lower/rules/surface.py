@@ -11,12 +11,11 @@ from ptxlate.isa.types import TYPES
 from ptxlate.lower.builder import Builder, Value, const, i32
 from ptxlate.lower.memory_model import atomic_rmw
 from ptxlate.lower.op import Op
-from ptxlate.lower.rules.control import trap
 from ptxlate.lower.rules.memory import load_at, store_at
 from ptxlate.lower.textures.objects import Geometry, Object, read_place
 from ptxlate.lower.textures.texels import store_formatted
 
-_LOAD, _STORE = Trait.EFFECT | Trait.READS, Trait.EFFECT | Trait.WRITES
+_LOAD, _STORE = (Trait.EFFECT | Trait.MAY_TRAP | access for access in (Trait.READS, Trait.WRITES))
 _PLAIN = {"geometry": "1d 2d 3d", "bounds": "trap clamp zero"}
 _ANY = _PLAIN | {"geometry": "1d 2d 3d a1d a2d", "vec": "v2 v4", "type": "b8 b16 b32 b64"}
 _Access = Callable[[Object, Value], Sequence[Value]]
@@ -49,7 +48,7 @@ def _access(b: Builder, op: Op, operand: Operand, size: int | None, access: _Acc
 
     def outside() -> list[Value]:
         if op["bounds"] == "trap":
-            trap(b, op)
+            op.kernel.traps.trap(b)
             b.label(b.name("trapped"))
         return [const(op.type.ir, 0)] * (_count(op) if op.form.results else 0)
 

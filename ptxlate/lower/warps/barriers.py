@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from ptxlate.lower.builder import SHARED, TRUE, Builder, Cell, Value, const, i32
 from ptxlate.lower.memory_model import atomic_load, atomic_rmw, atomic_store, atomic_update, fence
+from ptxlate.lower.traps import Traps
 from ptxlate.lower.warps.warp import Warp
 from ptxlate.plan.barriers import (
     ARRIVALS,
@@ -34,11 +35,12 @@ _STEP, _GONE = 2, 1  # a count of arrivals is even until its warp exits
 
 
 class Barriers:
-    def __init__(self, builder: Builder, plan: BarrierPlan, offset: int, warp: Warp) -> None:
+    def __init__(self, builder: Builder, plan: BarrierPlan, offset: int, warp: Warp, traps: Traps) -> None:
         self._b = builder
         self.plan = plan
         self._base = offset
         self._warp = warp
+        self._traps = traps
 
     def _state(self, offset: int, index: Value | None = None, stride: int = 0) -> Value:
         b, pointer = self._b, const(SHARED, self._base + offset)
@@ -122,8 +124,12 @@ class Barriers:
         with b.loop() as done:
             votes, is_complete = self.poll(number, threads)
             b.leave_if(b.icmp("ne", self._warp.ballot(is_complete), 0), done)
-            b.intrinsic("amdgcn.s.sleep", "void", 1)
+            self._pause()
         return votes
+
+    def _pause(self) -> None:
+        self._b.intrinsic("amdgcn.s.sleep", "void", 1)
+        self._traps.watch(self._b)
 
     def _arrivals(self, group: str) -> tuple[Value, Value]:
         """Where this warp's count lies, and where that of its group's first warp does."""
@@ -157,7 +163,7 @@ class Barriers:
     def wait_for(self, group: str) -> None:
         with self._b.loop() as done:
             self._b.leave_if(self._b.icmp("ne", self._warp.ballot(self.have_arrived(group)), 0), done)
-            self._b.intrinsic("amdgcn.s.sleep", "void", 1)
+            self._pause()
 
     def _word(self, number: Value) -> Value:
         return self._state(WORDS, self._b.and_(number, COUNT - 1), 8)
