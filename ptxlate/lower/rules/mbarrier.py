@@ -5,14 +5,14 @@ from __future__ import annotations
 from ptxlate.ir.model import Operand
 from ptxlate.isa.forms import Trait, rule
 from ptxlate.lower.addresses import SHARED_WORDS, pointer_to
-from ptxlate.lower.builder import GENERIC, SHARED, Builder, Value, i32
+from ptxlate.lower.builder import FALSE, GENERIC, SHARED, TRUE, Builder, Cell, Value, const, i32
 from ptxlate.lower.memory_model import atomic_load, atomic_store, atomic_update, fence
 from ptxlate.lower.op import Op
 
 # The object's fields, by their lowest bit: pending arrivals, expected arrivals, pending bytes, the phase.
 _PENDING, _EXPECTED, _BYTES, _PHASE = 0, 20, 40, 63
 _COUNT_MASK, _BYTES_MASK = (1 << 20) - 1, (1 << 23) - 1
-_CHANGES = Trait.EFFECT | Trait.WRITES | Trait.VARYING | Trait.BOUNDED
+_CHANGES = Trait.EFFECT | Trait.WRITES | Trait.BOUNDED
 _TESTS = Trait.EFFECT | Trait.READS | Trait.POLLS | Trait.BOUNDED
 _SLOTS = {"scope": "cta cluster", "space": SHARED_WORDS}
 _ZERO = i32(0)
@@ -32,8 +32,35 @@ def _place(b: Builder, value: Value, shift: int, mask: int) -> Value:
 
 
 def _advance(b: Builder, op: Op, address: Operand, arrivals: Value, drops: Value, bytes: Value) -> Value:
-    """Count arrivals and bytes, start the next phase if none are left, and give the state from before."""
-    pointer = _object(b, op, address)
+    """Count arrivals and bytes, and give the state from before.
+
+    If all lanes do the same to one object, the first does it for all: they would take a round each.
+    """
+    operands = [b.as_integer(_object(b, op, address)), arrivals, drops, bytes]
+
+    def together() -> Value:
+        mask, differs = f"i{op.kernel.target.wave_size}", FALSE
+        for operand in (operand for operand in operands if operand.const is None):
+            differs = b.or_(
+                b.icmp("ne", operand, b.intrinsic("amdgcn.readfirstlane", "i32", operand)), differs
+            )
+        is_alike = b.icmp("eq", b.intrinsic("amdgcn.ballot", mask, differs), 0)
+        lanes = b.intrinsic("amdgcn.ballot", mask, TRUE)
+        times = b.select(is_alike, b.resize(b.intrinsic("ctpop", mask, lanes), 32), 1)
+        first, state = b.resize(b.intrinsic("cttz", mask, lanes, TRUE), 32), Cell(b, const("i64", 0))
+        with b.when(b.or_(b.not_(is_alike), b.icmp("eq", op.function.warp.wave_lane(), first))):
+            state.set(_count(b, operands[0], *(b.mul(amount, times) for amount in operands[1:])))
+        b.intrinsic("amdgcn.wave.barrier", "void")
+        return b.select(is_alike, b.intrinsic("amdgcn.readfirstlane", "i64", state.get()), state.get())
+
+    if op["order"] != "relaxed":
+        fence(b, "release", "cta")
+    is_apart = op["mode"] == "noComplete"  # its state tells each thread how many arrivals were pending
+    return op.function.warp.once("i64", (lambda: _count(b, *operands)) if is_apart else together)
+
+
+def _count(b: Builder, address: Value, arrivals: Value, drops: Value, bytes: Value) -> Value:
+    """The next phase starts when no arrivals and no bytes are left."""
 
     def change(old: Value) -> Value:
         expected = b.sub(_field(b, old, _EXPECTED, _COUNT_MASK), drops)
@@ -47,9 +74,7 @@ def _advance(b: Builder, op: Op, address: Operand, arrivals: Value, drops: Value
         )
         return b.or_(b.or_(counts, _place(b, in_flight, _BYTES, _BYTES_MASK)), phase)
 
-    if op["order"] != "relaxed":
-        fence(b, "release", "cta")
-    return op.function.warp.once("i64", lambda: atomic_update(b, "i64", pointer, change, "relaxed", "cta"))
+    return atomic_update(b, "i64", b.bitcast(address, SHARED), change, "relaxed", "cta")
 
 
 @rule("mbarrier.init{.space}.b64", "a:raw, count:u32", _CHANGES, **_SLOTS)
@@ -79,7 +104,7 @@ def transact(b: Builder, op: Op, address: Operand, bytes: Value) -> None:
 @rule(
     "mbarrier.action{.mode}{.order}{.scope}{.space}.b64",
     "state:b64 <- a:raw, count:u32?",
-    _CHANGES,
+    lambda words: _CHANGES | Trait.VARYING if words.get("mode") == "noComplete" else _CHANGES,
     action="arrive arrive_drop",
     mode="expect_tx noComplete",
     order="release relaxed",
