@@ -12,7 +12,7 @@ from functools import cached_property
 
 from ptxlate.interface import CLUSTER_SHARED_STEP, MAX_CLUSTER_BLOCKS
 from ptxlate.ir.edit import Cursor, remove
-from ptxlate.ir.flow import cut, link, split
+from ptxlate.ir.flow import cut, link
 from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.model import (
     Address,
@@ -27,11 +27,12 @@ from ptxlate.ir.model import (
     Special,
     Symbol,
     mapped,
+    registers_in,
 )
 from ptxlate.ir.values import named_variable
 from ptxlate.isa.forms import Trait
 from ptxlate.isa.specials import GROUPS_SCRATCH, GROUPS_SCRATCH_BYTES, SHARED_SIZES
-from ptxlate.isa.types import TYPES, U32
+from ptxlate.isa.types import TYPES
 from ptxlate.passes import pass_
 from ptxlate.plan.hidden import specials_of
 from ptxlate.plan.memory import shared_variables
@@ -111,27 +112,30 @@ class _Rewriting:
 
     def __init__(self, kernel: Kernel, function: Function, memory: _Memory) -> None:
         self._cluster, self._function, self._memory = kernel.cluster, function, memory
-        self._instructions = [i for block in function.blocks for i in block.instructions]
-        self._start = Cursor(function.blocks[0], function.blocks[0].terminator, 0)
-        self._values: dict[tuple[_Number, ...], Register] = {}
+        self._start = Cursor(Block("block_start"), function.blocks[0].terminator)
+        self._values: dict[tuple[str, tuple[_Number, ...]], Register] = {}
 
     def run(self) -> None:
-        function = self._function
-        for instruction in self._instructions:
-            self._rewrite(instruction)
+        function, block = self._function, self._cluster.block
+        for instruction in [i for part in function.blocks for i in part.instructions]:
+            instruction.set_operands(tuple(self._rewritten(o, instruction) for o in instruction.operands))
             if instruction.form.has(Trait.RANKS):
                 self._find_block(instruction)
-        block = self._cluster.block
         if function.is_kernel and (not block or math.prod(block) % WARP_SIZE):
-            self._retire_spare_threads()
+            threads = self._product(*self._block)
+            is_spare = self._compute("setp.ge.u32", self._compute("mov.u32", _THREAD), threads)
+            self._start.branch(is_spare, _exit_of(function), function.blocks[0])
+        else:
+            self._start.jump(function.blocks[0])
+        function.blocks.insert(0, self._start.block)
+        link(function)
         function.symbols = [*(s for s in function.symbols if s.space != "shared"), self._memory.whole]
         function.specials -= {GROUPS_SCRATCH, *SHARED_SIZES}
 
     def _compute(self, opcode: str, *sources: _Number) -> Register:
-        key = (Special(opcode), *sources)
-        if key not in self._values:
-            self._values[key] = self._start.value("cluster", opcode, *sources)
-        return self._values[key]
+        if (opcode, sources) not in self._values:
+            self._values[opcode, sources] = self._start.value("cluster", opcode, *sources)
+        return self._values[opcode, sources]
 
     def _product(self, *factors: _Number) -> _Number:
         known = math.prod(factor for factor in factors if isinstance(factor, int))
@@ -196,76 +200,63 @@ class _Rewriting:
                 return self._compute("add.u32", self._compute("hidden.block_shared.u32"), static)
         return self._base if register.name == GROUPS_SCRATCH else None
 
-    def _sized(self, value: _Number, instruction: Instruction) -> Operand:
-        """A 32-bit value, for an instruction that may read fewer or more bits."""
-        bits = instruction.form.type.bits if "type" in instruction.form.words else 32
-        if isinstance(value, int):
-            return Integer(value)
-        return self._compute(f"cvt.u{bits}.u32", value) if bits in (16, 64) else value
-
-    def _rewrite(self, instruction: Instruction) -> None:
+    def _rewritten(self, operand: Operand, instruction: Instruction) -> Operand:
         def special(leaf: Operand) -> Operand:
             value = self._special(leaf) if isinstance(leaf, Special) else None
-            return leaf if value is None else self._sized(value, instruction)
+            if isinstance(value, int):
+                return Integer(value)
+            return _sized(value, instruction) if value else leaf
 
-        operands = (
-            self._relocated(mapped(operand, special), instruction) for operand in instruction.operands
-        )
-        instruction.set_operands(tuple(operands))
-
-    def _relocated(self, operand: Operand, instruction: Instruction) -> Operand:
         variable = named_variable(operand)
         if variable not in self._memory.offsets:
-            return operand
-        base, offset = self._base, self._memory.offsets[variable] + getattr(operand, "offset", 0)
-        if operand is variable:
-            offset = self._memory.offsets[variable]
-        cursor, form = Cursor.before(instruction), instruction.form
-        if isinstance(operand, Element):
-            index = cursor.value("index", f"mov.u{_bits_of(operand.index)}", operand.index)
-            index = cursor.value("index", f"cvt.s32.s{index.type.bits}", index)
-            base = cursor.value("element", "mad.lo.u32", index, variable.type.size, base)
-        is_access = form.has(Trait.READS | Trait.WRITES) and isinstance(operand, Element)
-        if not is_access and not isinstance(operand, Address):
-            address = cursor.value(variable.name, "add.u32", base, offset)
-            bits = form.type.bits if "type" in form.words else 32
-            return cursor.value(variable.name, f"cvt.u{bits}.u32", address) if bits in (16, 64) else address
+            rewritten: Operand = mapped(operand, special)
+            return rewritten
+        cursor, form, base = Cursor.before(instruction), instruction.form, self._base
+        offset = self._memory.offsets[variable]
+        if isinstance(operand, Address | Displaced):
+            offset += operand.offset
+        elif isinstance(operand, Element):
+            bits = next((register.type.bits for register in registers_in(operand)), 32)
+            index = cursor.value(
+                "index", f"cvt.s32.s{bits}", cursor.value("index", f"mov.s{bits}", operand.index)
+            )
+            base = cursor.value("element", "mad.lo.s32", index, variable.type.size, base)
+        if not isinstance(operand, Address) and not form.has(Trait.READS | Trait.WRITES):
+            return _sized(cursor.value(variable.name, "add.u32", base, offset), instruction)
         if not any(word.startswith("shared") for word in form.words.values()):
             base = cursor.value("generic", "cvta.shared.u64", cursor.value("wide", "cvt.u64.u32", base))
         return Address(base, offset)
 
     def _find_block(self, instruction: Instruction) -> None:
-        """`getctarank` and `mapa`. A generic address has the shared one in its low half."""
-        cursor, type = Cursor.before(instruction), instruction.form.type
+        """`getctarank`, `mapa` and `isspacep.shared`. A generic address has the shared one in its low half."""
+        cursor, keyword = Cursor.before(instruction), instruction.form.rule.keyword
+        type = instruction.form.words.get("type", "u64")
         result, source, *wanted = instruction.operands
-        address = cursor.value("address", f"mov.{type.name}", source)
-        low = cursor.value("address", f"cvt.u32.{type.name}", address)
+        address = cursor.value("address", f"mov.{type}", source)
+        low = cursor.value("address", f"cvt.u32.{type}", address)
         inner = cursor.value("offset", "sub.u32", low, self._compute("mov.u32", self._memory.whole))
         rank = cursor.value("rank", "div.u32", inner, self._share)
-        if wanted:
+        if keyword == "mapa":
             steps = cursor.value("steps", "sub.s32", wanted[0], rank)
-            half = "lo" if type is U32 else "wide"
-            cursor.do(f"mad.{half}.s32", result, steps, self._share, address)
-        else:
+            cursor.do(f"mad.{'lo' if type == 'u32' else 'wide'}.s32", result, steps, self._share, address)
+        elif keyword == "getctarank":
             cursor.do("mov.u32", result, rank)
-        remove([instruction])
-
-    def _retire_spare_threads(self) -> None:
-        function, start = self._function, self._start
-        is_spare = self._compute(
-            "setp.ge.u32", self._compute("mov.u32", _THREAD), self._product(*self._block)
-        )
-        assert is_spare.definition
-        body = split(start.block, start.block.instructions.index(is_spare.definition) + 1, "thread")
-        last = next((b for b in (body, *function.blocks[1:]) if b.terminator.form.has(Trait.RETURNS)), None)
-        if last:
-            end = cut(last, len(last.instructions) - 1, "exit")
         else:
-            Cursor(end := Block("exit"), start.like).do("ret", Group(()))
-        Cursor(start.block, start.like).branch(is_spare, end, body)
-        link(function)
+            is_shared = cursor.value("is_shared", "isspacep.shared::cluster", address)
+            cursor.do("setp.eq.and.u32", result, rank, self._compute("mov.u32", _RANK), is_shared)
+        instruction.block.instructions.remove(instruction)
 
 
-def _bits_of(index: Integer | Register | Displaced) -> int:
-    register = index.base if isinstance(index, Displaced) else index
-    return register.type.bits if isinstance(register, Register) else 32
+def _sized(value: Operand, user: Instruction) -> Operand:
+    """A 32-bit value, for an instruction that may read fewer or more bits."""
+    bits = user.form.type.bits if "type" in user.form.words else 32
+    return Cursor.before(user).value("sized", f"cvt.u{bits}.u32", value) if bits in (16, 64) else value
+
+
+def _exit_of(kernel: Function) -> Block:
+    """A block that only returns."""
+    for block in kernel.blocks:
+        if block.terminator.form.has(Trait.RETURNS):
+            return cut(block, len(block.instructions) - 1, "exit")
+    Cursor(end := Block("exit"), kernel.blocks[0].terminator).do("ret", Group(()))
+    return end

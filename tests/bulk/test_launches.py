@@ -18,6 +18,8 @@ barrier.cluster.arrive; barrier.cluster.wait;
 mov.u16 %h0, %cluster_ctaid.x; cvt.u32.u16 %r4, %h0; xor.b32 %r4, %r4, 1;
 mov.u64 %d0, dynamic[%t]; mapa.shared::cluster.u64 %d0, %d0, %r4; ld.shared::cluster.u32 %r5, [%d0];
 mapa.shared::cluster.u32 %r6, fixed+4, %r4; ld.shared::cluster.u32 %r6, [%r6];
+cvta.shared.u64 %d1, %d0; isspacep.shared %p0, %d1; isspacep.shared::cluster %p1, %d1;
+cvta.shared.u64 %d2, fixed; isspacep.shared::cta %p2, %d2; @%p0 trap; @!%p1 trap; @!%p2 trap;
 add.u32 %r5, %r5, %r6; st.global.u32 [%at], %r5;
 barrier.cluster.arrive; barrier.cluster.wait;
 """

@@ -111,7 +111,12 @@ def _is_in(b: Builder, op: Op, address: Value, space: str) -> Value:
     return b.not_(found)
 
 
-@rule("isspacep.space", "p:pred <- a:u64~", space=_SPACES)
+@rule(
+    "isspacep.space",
+    "p:pred <- a:u64~",
+    lambda words: Trait.RANKS if words["space"] in ("shared", "shared::cta") else Trait.NONE,
+    space=_SPACES,
+)
 def isspacep(b: Builder, op: Op, address: Value) -> Value:
     return _is_in(b, op, address, space_of(op["space"]))
 
