@@ -228,7 +228,7 @@ class _Rewriting:
         return Address(base, offset)
 
     def _find_block(self, instruction: Instruction) -> None:
-        """`getctarank`, `mapa` and `isspacep.shared`. A generic address has the shared one in its low half."""
+        """For `getctarank`, `mapa` and `isspacep`. The low half of a generic address is the shared one."""
         cursor, keyword = Cursor.before(instruction), instruction.form.rule.keyword
         type = instruction.form.words.get("type", "u64")
         result, source, *wanted = instruction.operands

@@ -115,3 +115,27 @@ def test_idle_lanes_help_the_thread_that_copies(arch):
         kernel, buffers = device.load(HERE / "copies.ptx")["through"], [device.zeros(1 << 15) for _ in "oi"]
         counts = kernel.launch(1, 64, *buffers, 1 << 13, shared=1 << 15)
         assert counts.by_mnemonic.total() < (1 << 15) // 16
+
+
+_ROTATE = """
+.shared .u32 ring[256];
+mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mad.lo.u32 %r2, %r0, %r1, %t; mad.wide.u32 %at, %r2, 4, %data;
+ld.global.u32 %r3, [%at]; sub.u32 %r1, %r1, 32; setp.ge.u32 %p0, %t, %r1; @%p0 ret;
+add.u32 %r4, %t, 33; rem.u32 %r4, %r4, %r1;
+again:
+st.shared.u32 ring[%t], %r3; bar.sync 0; ld.shared.u32 %r3, ring[%r4]; bar.sync 1;
+setp.ne.u32 %p1, %r0, 0; sub.u32 %r0, %r0, 1; @%p1 bra again;
+st.global.u32 [%at], %r3;
+"""
+
+
+@pytest.mark.parametrize(("arch", "threads"), [("gfx1201", 96), ("gfx942", 128), ("gfx942", 224)])
+def test_each_block_of_a_cluster_passes_its_own_barriers(arch, threads):
+    """Block n turns its words n + 1 times, after its last warp has left."""
+    expected = words(4 * threads).reshape(4, threads)
+    with ptxlate.open_device(f"emu:{arch}:strict") as device:
+        buffer = device.to_device(expected)
+        device.load(module(_ROTATE))["k"].launch(4, threads, buffer, 0, cluster=4)
+        for block, row in enumerate(expected):
+            row[:-32] = np.roll(row[:-32], -33 * (block + 1))
+        np.testing.assert_array_equal(buffer.to_numpy(), expected)

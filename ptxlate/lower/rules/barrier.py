@@ -28,12 +28,12 @@ def _meet(b: Builder, op: Op, wait: bool, predicate: Value | None = None) -> Val
         raise op.error(f"barriers are numbered from 0 to {COUNT - 1}", name)
     if threads and (threads.const or 0) % WARP_SIZE:
         raise op.error(f"a barrier's thread count must be a multiple of {WARP_SIZE}", count)
-    if barriers.plan.in_software(op.instruction):
+    if barriers.plan.is_counted(op.instruction):
         barriers.post(number, threads, wait, predicate)
         return barriers.wait(number, threads) if wait else None
     if predicate:
         return barriers.count_in_block(predicate)
-    barriers.whole_block()
+    group_wait(b, op)
     return None
 
 
@@ -65,7 +65,7 @@ def warp_barrier(b: Builder, op: Op, members: Value) -> None:
 
 
 @rule("barrier.group.arrive{.order}{.aligned}", "", _traits, group="cluster", order="release relaxed")
-@rule("counter.group.arrive", "", _ALIGNED | Trait.INTERNAL, group="warpgroup")
+@rule("counter.group.arrive", "", _ALIGNED | Trait.INTERNAL, group="warpgroup block")
 def group_arrive(b: Builder, op: Op) -> None:
     op.function.barriers.arrive(op["group"])
 
@@ -75,15 +75,16 @@ def group_arrive(b: Builder, op: Op) -> None:
 def group_wait(b: Builder, op: Op) -> None:
     """A pass has dropped the cluster's arrivals if the hardware's barrier can do it all."""
     barriers = op.function.barriers
-    if not barriers.plan.in_software(op.instruction):
+    group = barriers.plan.group_of(op.instruction)
+    if not group:
         barriers.whole_block()
         return
     if "wait" not in op:
-        barriers.arrive(op["group"])
-    barriers.wait_for(op["group"])
+        barriers.arrive(group)
+    barriers.wait_for(group)
 
 
-@rule("counter.group.poll", "released:pred <-", _POLLS, group="warpgroup cluster")
+@rule("counter.group.poll", "released:pred <-", _POLLS, group="warpgroup block cluster")
 def group_poll(b: Builder, op: Op) -> Value:
     return op.function.barriers.have_arrived(op["group"])
 

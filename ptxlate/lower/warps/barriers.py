@@ -6,8 +6,8 @@ itself to the word, and the warp that completes it clears it and posts the resul
 warp's mailbox, so the number is free for other warps at once.
 
 Where a work-group is a cluster, each block has such words, and the hardware's barrier is the cluster's.
-At a warpgroup's barrier, and at a cluster's whose arrival and wait lie apart, the members are known:
-each warp counts its own arrivals, and waits until no other is one behind.
+The members are known of such a block's barrier, a warpgroup's, and a cluster's whose arrival and wait lie
+apart. There each warp counts its own arrivals, and waits until no other is one behind.
 """
 
 from __future__ import annotations
@@ -17,10 +17,10 @@ from ptxlate.lower.memory_model import atomic_load, atomic_rmw, atomic_store, at
 from ptxlate.lower.traps import Traps
 from ptxlate.lower.warps.warp import Warp
 from ptxlate.plan.barriers import (
-    ARRIVALS,
     COUNT,
     EXITED,
     MAILBOXES,
+    STATE_END,
     TALLY,
     WARPGROUP_THREADS,
     WORDS,
@@ -49,7 +49,7 @@ class Barriers:
         return pointer if index is None else b.offset(pointer, b.mul(index, stride))
 
     def initialise(self) -> None:
-        for offset in range(0, ARRIVALS, 8) if self.plan.counted else ():
+        for offset in range(0, STATE_END, 8) if self.plan.counted else ():
             self._b.store(const("i64", 0), self._state(offset), 8)
         for group in sorted(self.plan.groups):
             self._b.store(i32(0), self._arrivals(group)[0], 4)
@@ -63,8 +63,8 @@ class Barriers:
     def count_exit(self) -> None:
         with self._b.when(self._is_leader()):
             atomic_rmw(self._b, "add", self._state(EXITED), i32(1), "release", "cta")
-            if "cluster" in self.plan.groups:
-                atomic_store(self._b, i32(_GONE), self._arrivals("cluster")[0], "release", "cta")
+            for group in sorted(self.plan.groups):
+                atomic_store(self._b, i32(_GONE), self._arrivals(group)[0], "release", "cta")
 
     def whole_block(self) -> None:
         fence(self._b, "release", "cta")
@@ -134,11 +134,12 @@ class Barriers:
     def _arrivals(self, group: str) -> tuple[Value, Value]:
         """Where this warp's count lies, and where that of its group's first warp does."""
         b = self._b
-        if group == "warpgroup":
-            number = self._warp_number()
-            return self._state(ARRIVALS, number, 4), self._state(ARRIVALS, b.lshr(number, 2), 16)
-        first = const(SHARED, self._base + self.plan.blocks * self.plan.block_bytes)
-        return b.offset(first, b.shl(b.lshr(self._warp.thread_number(), 5), 2)), first
+        if group != "cluster":
+            number, offset = self._warp_number(), self.plan.arrivals[group]
+            first = b.and_(number, -4) if group == "warpgroup" else None
+            return self._state(offset, number, 4), self._state(offset, first, 4)
+        start = const(SHARED, self._base + self.plan.blocks * self.plan.block_bytes)
+        return b.offset(start, b.shl(b.lshr(self._warp.thread_number(), 5), 2)), start
 
     def arrive(self, group: str) -> None:
         b = self._b
@@ -150,8 +151,8 @@ class Barriers:
     def have_arrived(self, group: str) -> Value:
         b, (own, first) = self._b, self._arrivals(group)
         behind = b.sub(atomic_load(b, "i32", own, "relaxed", "cta"), _STEP)
-        threads = i32(WARPGROUP_THREADS) if group == "warpgroup" else self._warp.block_threads()
-        arrived = TRUE
+        sizes = {"block": self._block_threads, "cluster": self._warp.block_threads}
+        threads, arrived = sizes[group]() if group in sizes else i32(WARPGROUP_THREADS), TRUE
         for thread in range(0, threads.const or MAX_BLOCK_THREADS, 2 * WARP_SIZE):
             pair = atomic_load(b, "i64", b.offset(first, 4 * thread // WARP_SIZE), "relaxed", "cta")
             for index, count in enumerate(b.unpack(b.bitcast(pair, "<2 x i32>"))):

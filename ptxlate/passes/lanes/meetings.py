@@ -47,7 +47,7 @@ def _key(kernel: Kernel, meeting: Instruction) -> Hashable:
     number, count = number_and_count(meeting)
     words = meeting.form.words
     action = "arrive" in words, words.get("op")
-    if number and kernel.get(BarrierPlan).in_software(meeting):
+    if number and kernel.get(BarrierPlan).is_counted(meeting):
         return action, constant_of(number), count is None
     if number:  # the hardware has one barrier, whatever the number and the count
         meeting.set_operands(
@@ -98,12 +98,12 @@ def poll_at_barriers(kernel: Kernel) -> None:
     plan = kernel.get(BarrierPlan)
     for barrier in list(kernel.having(Trait.BARRIER)):
         if plan.in_software(barrier) and "arrive" not in barrier.form.words:
-            _poll(barrier)
+            _poll(barrier, plan.group_of(barrier))
     for function in kernel.functions:
         link(function)
 
 
-def _poll(barrier: Instruction) -> None:
+def _poll(barrier: Instruction, group: str | None) -> None:
     block, words = barrier.block, barrier.form.words
     after = split(block, block.instructions.index(barrier) + 1, "released")
     block.instructions.pop()
@@ -112,15 +112,15 @@ def _poll(barrier: Instruction) -> None:
     vote: Operand = barrier.operands[-1] if "red" in words else Integer(0)
     if words.get("op") == "and":
         vote = cursor.value("vote", "not.pred", vote)
-    if "group" not in words:
+    if not group:
         cursor.do("named.post", vote, *operands)
     elif "wait" not in words:
-        cursor.do(f"counter.{words['group']}.arrive")
+        cursor.do(f"counter.{group}.arrive")
     cursor.jump(wait)
     votes, released = Register("votes", U32), Register("released", PRED)
     cursor = Cursor(wait, barrier)
-    if "group" in words:
-        cursor.do(f"counter.{words['group']}.poll", released)
+    if group:
+        cursor.do(f"counter.{group}.poll", released)
     else:
         cursor.do("named.poll", Pair(votes, released), *operands)
     cursor.branch(released, after, wait)
