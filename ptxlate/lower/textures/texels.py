@@ -34,19 +34,20 @@ class Texels:
         def normalized(number: Value) -> Value:
             return self._fraction(number, self._texture["bits"])
 
-        return self._converted(self._raw([address]), normalized)
+        return self._read([address], normalized)
 
     def gathered(self, addresses: Sequence[Value]) -> list[Value]:
         def normalized(number: Value) -> Value:
             return self._filtered_fraction(self._b.shl(number, WEIGHT_BITS))
 
-        return self._converted(self._raw(addresses), normalized)
+        return self._read(addresses, normalized)
 
     def blended(self, texels: Sequence[tuple[Value, Value]]) -> list[Value]:
         """Sums of integers are exact in f32. A texel without weight counts for nothing, be it a NaN."""
         b, count = self._b, len(self._channels)
-        raw = self._raw([address for address, _ in texels])
-        values = self._converted(raw, lambda number: b.cast("sitofp", number, "float"))
+        values = self._read(
+            [address for address, _ in texels], lambda number: b.cast("sitofp", number, "float")
+        )
         sums = [real("float", -0.0)] * count
         for index, (_, weight) in enumerate(texels):
             share = b.binary("fmul", b.cast("uitofp", weight, "float"), real("float", 1 / WHOLE))
@@ -65,8 +66,26 @@ class Texels:
 
         return self._by_conversion([b.as_integer(total) for total in sums], as_half, as_fraction)
 
-    def _raw(self, addresses: Sequence[Value]) -> list[Value]:
-        """The channels of each texel in turn, extended to 32 bits."""
+    def _read(self, addresses: Sequence[Value], normalized: _Change) -> list[Value]:
+        """The channels of each texel in turn."""
+        b = self._b
+
+        def wide() -> list[Value]:
+            texels = self._words(addresses, 4, 4)
+            return [texel[channel] for texel in texels for channel in self._channels]
+
+        def from_half(number: Value) -> Value:
+            return b.cast("fpext", b.bitcast(b.resize(number, 16), "half"), "float")
+
+        def narrow() -> list[Value]:
+            texels = self._words(addresses, 1, 2)
+            numbers = [self._extract(texel, channel) for texel in texels for channel in self._channels]
+            return self._by_conversion(numbers, from_half, normalized)
+
+        return b.either(self._texture.has("bits", 32), wide, narrow)
+
+    def _words(self, addresses: Sequence[Value], least: int, most: int) -> list[Sequence[Value]]:
+        """The start of each texel, padded with zeros. A channel has from `least` to `most` bytes."""
         b, texture = self._b, self._texture
         reach = 1 << max(self._channels).bit_length()  # channels
 
@@ -78,30 +97,14 @@ class Texels:
             return words
 
         size = b.extreme("umin", texture["texel_bytes"], b.mul(b.lshr(texture["bits"], 3), reach))
-        words = by_size(b, size, [one for one in _SIZES if one <= 4 * reach], load)
-        texels = [words[start : start + reach] for start in range(0, len(words), reach)]
-        return b.either(
-            texture.has("bits", 32),
-            lambda: [texel[channel] for texel in texels for channel in self._channels],
-            lambda: [self._narrow(texel, channel) for texel in texels for channel in self._channels],
-        )
+        words = by_size(b, size, [one for one in _SIZES if least <= one <= most * reach], load)
+        return [words[start : start + reach] for start in range(0, len(words), reach)]
 
-    def _narrow(self, words: Sequence[Value], channel: int) -> Value:
+    def _extract(self, words: Sequence[Value], channel: int) -> Value:
         b, bits = self._b, self._texture["bits"]
         word = words[0] if channel < 2 else b.select(b.icmp("eq", bits, 8), words[0], words[1])
-        signed, unsigned = (
-            b.intrinsic(f"amdgcn.{kind}bfe", "i32", word, b.and_(b.mul(bits, channel), 31), bits)
-            for kind in "su"
-        )
-        return b.select(self._texture.has("signed"), signed, unsigned)
-
-    def _converted(self, raw: Sequence[Value], normalized: _Change) -> list[Value]:
-        b = self._b
-
-        def from_half(number: Value) -> Value:
-            return b.cast("fpext", b.bitcast(b.resize(number, 16), "half"), "float")
-
-        return self._by_conversion(raw, from_half, normalized)
+        number = b.intrinsic("amdgcn.sbfe", "i32", word, b.and_(b.mul(bits, channel), 31), bits)
+        return b.and_(number, b.select(self._texture.has("signed"), -1, b.sub(b.shl(1, bits), 1)))
 
     def _by_conversion(self, words: Sequence[Value], half: _Change, normalized: _Change) -> list[Value]:
         b, texture = self._b, self._texture
