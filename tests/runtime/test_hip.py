@@ -81,6 +81,10 @@ def test_everything_that_holds_on_an_amd_device(each_gpu):
     assert " passed" in pytest_on_hip(each_gpu, *files, "-k", "not test_a_failed_assertion")
 
 
+def test_hidden_arguments_and_images(each_gpu):
+    assert " passed" in pytest_on_hip(each_gpu, HERE / "test_cooperative.py", HERE / "test_images.py")
+
+
 def test_the_cases(each_gpu):
     said = run(each_gpu, *PTXLATE, "test", "tests/ptx", "--device", "hip")
     assert re.search(rf"(\d+) of \1 cases pass on hip:0 \(Mock GPU, {each_gpu['MOCK_GPUS']}\)", said)
