@@ -24,7 +24,7 @@ CORE, LOADER, EMULATED_HIP = "libptxlate.so", "libptxlate_loader.so", "libptxlat
 GLIBC = (2, 28)
 
 _CORE_FOLDERS = ("core", "memory", "streams", "kernels", "graphs", "blas")
-_FLAGS = "-std=gnu2x -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -Wall -Wextra -Werror -shared"
+_FLAGS = "-std=gnu2x -D_GNU_SOURCE -fPIC -fvisibility=hidden -Wall -Wextra -Werror -shared"
 # Threads and exit handlers of ours outlive any dlclose.
 _LINKING = "-Wl,-z,nodelete -Wl,-z,now -Wl,-rpath,$ORIGIN"
 
@@ -36,17 +36,10 @@ def is_supported() -> bool:
 def default_compiler() -> list[str]:
     """Zig's, which pip installs, and which can build for older systems than this one."""
     if find_spec("ziglang"):
-        return [
-            sys.executable,
-            "-m",
-            "ziglang",
-            "cc",
-            "-s",
-            "-target",
-            "x86_64-linux-gnu.{}.{}".format(*GLIBC),
-        ]
+        system = "x86_64-linux-gnu.{}.{}".format(*GLIBC)
+        return [sys.executable, "-m", "ziglang", "cc", "-O2", "-s", "-target", system]
     if shutil.which("cc"):
-        return ["cc"]
+        return ["cc", "-O2"]
     raise PtxlateError("the drop-in libraries need building, and there is no C compiler: pip install ziglang")
 
 

@@ -14,7 +14,8 @@ from ptxlate.runtime.drivers.hip_library import Unavailable, library_path
 from ptxlate.targets import DEFAULT_ARCH, find_target
 
 # Under LD_AUDIT, the dynamic loader has only a small reserve for the libraries' thread-local data.
-_TUNABLE = "glibc.rtld.optional_static_tls=65536"
+# Each thread's stack pays for a larger one.
+_TUNABLE = "glibc.rtld.optional_static_tls=32768"
 
 
 def why_no_gpu() -> str | None:

@@ -147,7 +147,10 @@ def _checked_call(function: Function, suffix: str) -> Iterator[str]:
     if not expression:
         yield f'Status status_ = leave({api}, lacking("{function.forms[suffix]}"));'
         return
-    steps = [f"enter({api}, NEEDS_{(*function.marks, 'context')[0].upper()})"]
+    need = next((mark for mark in function.marks if mark != "unsafe"), "context")
+    steps = [f"enter({api}, NEEDS_{need.upper()})"] + ["capture_forbid_unsafe()"] * (
+        "unsafe" in function.marks
+    )
     for one in function.parameters:
         kind = _kind(one)
         if kind.object:

@@ -8,9 +8,9 @@ A row gives one or more names, their parameters, marks, and the C expression tha
 - `@12` or `@13` after a name keeps it to that release of the runtime. For the driver, `@12030` is
   the first version for which `cuGetProcAddress` gives this form.
 - A parameter is a kind from `generate.KINDS` and a name. A name alone is a pointer.
-- The marks say what the call needs: `free` nothing, `init` a started library, `context` (the
-  default) a current context that has not failed, and `unsafe` also that no capture forbids it.
-  `raw:KIND` returns that kind in place of a status, and has no checks.
+- A call needs a current context that has not failed, unless its marks say otherwise: `free` needs
+  nothing, `init` a started library, and with `owner` the driver also does without a current context.
+  A capture may forbid an `unsafe` call. `raw:KIND` returns that kind in place of a status, unchecked.
 - The expression may use `work`, a `Work` to fill in; `DEFAULT`, the default stream; and `DRIVER`,
   which is true in the driver API. `a ?: b` does b unless a fails.
 - A function that uses a stream also gets its form for per-thread default streams.

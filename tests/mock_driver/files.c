@@ -17,6 +17,7 @@
 #define NEXT(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 #define TOPOLOGY "/sys/devices/virtual/kfd/kfd/topology"
 #define RENDER_NODE "/dev/dri/renderD"
+enum { EXPORT_DMABUF = 0x24, RUNTIME_ENABLE };  // ioctls that older headers lack
 
 // The driver and the render nodes are all one file, which holds the GPUs' memory, so that mmap just works.
 static int open_device(void) { return fcntl(memory_file(), F_DUPFD_CLOEXEC, 3); }
@@ -72,7 +73,7 @@ static int answer(unsigned number, void* args) {
     uint32_t* words = args;
     switch (number) {
 #define ON(name) case _IOC_NR(AMDKFD_IOC_##name)
-        ON(GET_VERSION): return words[0] = 1, words[1] = 11, 0;
+        ON(GET_VERSION): return words[0] = 1, words[1] = 15, 0;  // the first with which ROCr has virtual memory
         ON(GET_PROCESS_APERTURES_NEW): return list_apertures(args);
         ON(GET_CLOCK_COUNTERS): return read_clocks(args);
         ON(ALLOC_MEMORY_OF_GPU): return allocate(args);
@@ -89,6 +90,8 @@ static int answer(unsigned number, void* args) {
         ON(DESTROY_QUEUE): return destroy_queue(words[0]);
         ON(ALLOC_QUEUE_GWS): return make_cooperative(words[0]);
         ON(SET_XNACK_MODE): return (int32_t)words[0] > 0 ? EPERM : (words[0] = 0);
+        case EXPORT_DMABUF: return words[3] = export_allocation(*(uint64_t*)args), 0;
+        case RUNTIME_ENABLE:
         ON(ACQUIRE_VM):
         ON(SET_MEMORY_POLICY):
         ON(SET_SCRATCH_BACKING_VA):

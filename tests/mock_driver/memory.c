@@ -3,9 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libdrm/amdgpu.h>
+#include <libdrm/amdgpu_drm.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,6 +53,18 @@ uint64_t free_vram(uint32_t gpu_id) {
     return left;
 }
 
+// Returns the handle.
+static uint64_t add(struct allocation new) {
+    pthread_mutex_lock(&lock);
+    int slot = 0;
+    while (slot < used && allocations[slot].size) slot++;
+    if (slot == MOST_ALLOCATIONS) abort();
+    allocations[slot] = new;
+    used += slot == used;
+    pthread_mutex_unlock(&lock);
+    return slot + 1;
+}
+
 int allocate(struct kfd_ioctl_alloc_memory_of_gpu_args* args) {
     struct allocation new = {args->va_addr, args->size, (char*)args->mmap_offset, 0, args->flags, args->gpu_id, 0};
     if (new.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM && new.size > free_vram(new.owner)) return ENOMEM;
@@ -58,14 +73,7 @@ int allocate(struct kfd_ioctl_alloc_memory_of_gpu_args* args) {
         new.host = mmap(NULL, new.size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_file(), new.offset);
         if (new.host == MAP_FAILED) return ENOMEM;
     }
-    pthread_mutex_lock(&lock);
-    int slot = 0;
-    while (slot < used && allocations[slot].size) slot++;
-    if (slot == MOST_ALLOCATIONS) abort();
-    allocations[slot] = new;
-    used += slot == used;
-    pthread_mutex_unlock(&lock);
-    args->handle = slot + 1;
+    args->handle = add(new);
     return 0;
 }
 
@@ -99,6 +107,40 @@ void* host_address(uint64_t gpu_address) {
         if (gpu_address - a->address < a->size) found = a->host + (gpu_address - a->address);
     pthread_mutex_unlock(&lock);
     return found;
+}
+
+// Virtual memory. ROCr exports an allocation that has no address, and maps it through libdrm. Here the file,
+// the buffer object and the GEM handle each only hold the allocation's handle.
+
+int export_allocation(uint64_t handle) { return eventfd(handle, EFD_CLOEXEC); }
+
+int amdgpu_bo_import(amdgpu_device_handle device, enum amdgpu_bo_handle_type type, uint32_t fd,
+                     struct amdgpu_bo_import_result* result) {
+    return (void)device, (void)type, eventfd_read(fd, (eventfd_t*)&result->buf_handle);
+}
+
+int amdgpu_bo_export(amdgpu_bo_handle buffer, enum amdgpu_bo_handle_type type, uint32_t* gem) {
+    return (void)type, *gem = (uintptr_t)buffer, 0;
+}
+
+int amdgpu_bo_free(amdgpu_bo_handle buffer) { return (void)buffer, 0; }
+
+int drmCommandWriteRead(int fd, unsigned long command, union drm_amdgpu_gem_mmap* args, unsigned long size) {
+    if (command != DRM_AMDGPU_GEM_MMAP) return -EINVAL;
+    return (void)fd, (void)size, args->out.addr_ptr = allocations[args->in.handle - 1].offset, 0;
+}
+
+// A mapping is a row that owns no memory, and that every GPU can reach.
+int amdgpu_bo_va_op(amdgpu_bo_handle buffer, uint64_t offset, uint64_t size, uint64_t address, uint64_t access,
+                    uint32_t operation) {
+    if (operation == AMDGPU_VA_OP_MAP) {
+        const uint32_t flags = access & AMDGPU_VM_PAGE_WRITEABLE ? KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE : 0;
+        char* host = allocations[(uintptr_t)buffer - 1].host + offset;
+        return add((struct allocation){address, size, host, .flags = flags, .gpus = access ? ~0u : 0}), 0;
+    }
+    for (int slot = 0; slot < used; slot++)
+        if (allocations[slot].address == address && !allocations[slot].offset) return release(slot + 1);
+    return -EINVAL;
 }
 
 // Copies the table, of at most MOST_ALLOCATIONS rows, and returns its length.

@@ -18,6 +18,7 @@ int release(uint64_t handle);
 int set_mapped(struct kfd_ioctl_map_memory_to_gpu_args* args, bool mapped);
 uint64_t free_vram(uint32_t gpu_id);
 void* host_address(uint64_t gpu_address);
+int export_allocation(uint64_t handle);
 
 // events.c
 int create_event(struct kfd_ioctl_create_event_args* args);

@@ -63,7 +63,7 @@ def recipe(built: Built, ptx_target: int, code: bytes) -> bytes:
         info.warps == "spread",
         ptx_target,
         sum(variable.size for variable in built.variables if variable.constant),
-        getattr(info, "declared_shared_bytes", info.shared_bytes),
+        info.declared_shared_bytes,
         info.shared_bytes,
         *((OVERFLOW_SLOT_BYTES, OVERFLOW_SHARED_BYTES) if info.takes("overflow_pool") else (0, 0)),
         *_count_and_size(info.parameters),

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from typing import NoReturn
 
-from ptxlate import compiler
+from ptxlate import compiler, textures
 from ptxlate.codegen.worker import borrow_worker
 from ptxlate.dropin import CAPABILITY
 from ptxlate.dropin.helper import images, replies, requests, validation
@@ -76,6 +76,11 @@ class Translator:
         code = compiler.link([built], dict(zip((v.symbol for v in built.variables), addresses, strict=True)))
         target = _TARGET.search(program.modules[program.extent(built.info.name)[0] - 1].text)
         return replies.recipe(built, int(target[1]) if target else 0, code)
+
+    def texture(self, array: int, resource: int, sampling: int) -> bytes:
+        """Its descriptor, or without a `sampling` that of a surface."""
+        texels = requests.texels_at(self._memory, array, resource)
+        return textures.descriptor(texels, requests.sampling_at(self._memory, sampling) if sampling else None)
 
     def format_output(self, address: int, size: int, wanted: int) -> bytes:
         records = split_records(self._memory.read(address, size))

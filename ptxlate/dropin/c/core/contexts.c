@@ -27,7 +27,7 @@ Status context_stop(Context *context) {
     TRY(device_use(context->device));
     context_settle(context, hip.DeviceSynchronize());
     HOLD(&books);
-    handles_visit(STREAM, stream_drop, context);
+    streams_drop(context);
     handles_visit(EVENT, event_drop, context);
     handles_visit(TEXTURE, texture_drop, context);
     handles_visit(ARRAY, array_drop, context);
@@ -36,7 +36,6 @@ Status context_stop(Context *context) {
     pools_trim(context->device, true);
     output_reset(&context->output);
     if (context->own_queue) hip.StreamDestroy(context->own_queue);
-    stream_clear(&context->legacy);
     context->own_queue = context->overflow_pool = NULL;
     context->used_by_runtime = false;
     context->id = 0;

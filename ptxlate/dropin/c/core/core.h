@@ -42,7 +42,7 @@ typedef struct {
         for (type *item = (list)->items[item##_at]; item; item = NULL)
 
 typedef enum { DRIVER_API, RUNTIME_API, BLAS_API } Api;
-typedef enum { NEEDS_FREE, NEEDS_INIT, NEEDS_CONTEXT, NEEDS_UNSAFE } Need;
+typedef enum { NEEDS_FREE, NEEDS_INIT, NEEDS_OWNER, NEEDS_CONTEXT } Need;
 
 // What a handle that a program passes may stand for.
 typedef enum {
@@ -119,6 +119,7 @@ struct Context {
     unsigned flags;
     size_t limits[7];
     Stream legacy;
+    List spare_streams;
     void *own_queue;  // for our own copies, which must not wait for the program's work
     void *_Atomic overflow_pool;
     Output output;
@@ -200,6 +201,7 @@ typedef struct {
     int references;  // the program's, and its mappings
 } Chunk;
 
+// helper/requests.py reads it too.
 typedef struct {
     char *address;
     size_t pitch, element;

@@ -183,3 +183,7 @@ Status peer_enable(Device *peer, unsigned flags) {
     REQUIRE(peer != current()->device, NO_PEER_ACCESS);
     return hip.DeviceEnablePeerAccess(peer->index, 0);
 }
+
+Status peer_disable(Device *peer) {
+    return peer == current()->device ? PEER_NOT_ENABLED : hip.DeviceDisablePeerAccess(peer->index);
+}

@@ -56,11 +56,10 @@ Status enter(Api api, Need need) {
         TRY(device_select(runtime_device()));
         context = current();
     }
-    REQUIRE(context, INVALID_CONTEXT);
+    if (!context) return need == NEEDS_OWNER ? OK : INVALID_CONTEXT;
     REQUIRE(context->id, CONTEXT_DESTROYED);
     TRY(context->failure);
-    TRY(device_use(context->device));
-    return need == NEEDS_UNSAFE ? capture_forbid_unsafe() : OK;
+    return device_use(context->device);
 }
 
 // Gives a status in the API's own terms, and remembers it as the API does.

@@ -86,6 +86,7 @@ void capture_abandon(Stream *stream) {
     if (!capture) return;
     if (stream == capture->origin) return finish(capture, true);
     list_remove(&capture->streams, stream);
+    stream->capture = NULL;
     list_clear(&stream->last);
 }
 

@@ -123,9 +123,9 @@ Status free_device(void *address) {
     if (!address) return OK;
     Allocation old;
     if (allocation_take(&old, address, 1 << DEVICE_MEMORY | 1 << MANAGED_MEMORY))
-        return context_settle(current(), release(old));
+        return context_settle(old.context, release(old));
     REQUIRE(old.kind == POOL_MEMORY || old.kind == GRAPH_MEMORY, INVALID_VALUE);
-    return pool_free(address, &current()->legacy);
+    return pool_free(address, &(current() ?: &old.device->primary)->legacy);
 }
 
 Status free_pinned(void *address) {

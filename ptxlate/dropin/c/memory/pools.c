@@ -184,7 +184,6 @@ Status pool_access(unsigned *flags, Pool *pool, const Location *location) {
 
 // HIP opens all of a device's memory to a peer at once.
 Status pool_set_access(Pool *pool, const Access *accesses, size_t count) {
-    enum { ALREADY_ENABLED = 704 };
     for (const Access *access = accesses; access < accesses + count; access++) {
         Device *device;
         TRY(device_of(&device, access->location));
@@ -192,7 +191,7 @@ Status pool_set_access(Pool *pool, const Access *accesses, size_t count) {
         if (device == pool->device) continue;
         Status status =
             access->flags ? device_use(device) ?: hip.DeviceEnablePeerAccess(pool->device->index, 0) : OK;
-        REQUIRE(!status || status == ALREADY_ENABLED, status);
+        REQUIRE(!status || status == PEER_ALREADY_ENABLED, status);
         HOLD(&books);
         pool->peers = (pool->peers & ~(1ull << device->index)) | (uint64_t)(access->flags != 0)
                                                                      << device->index;

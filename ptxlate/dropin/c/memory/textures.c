@@ -35,14 +35,8 @@ static Status find_texels(Array *texels, const Resource *resource) {
 // Without `sampling` it is a surface.
 static Status create(void **handle, const Resource *resource, const Array *texels, const Sampling *sampling) {
     Blob descriptor;
-    Extent extent = texels->extent;
-    Format format = texels->format;
-    TRY(helper_call(
-        "texture",
-        WORDS(resource->type, WORD(texels->address), format.kind, format.bits[0], texels->element,
-              extent.width, extent.height, extent.depth, texels->pitch, texels->flags, WORD(sampling)),
-        &descriptor, NULL));
-    Texture texture = {current(), .resource = *resource, .kind = format.kind};
+    TRY(helper_call("texture", WORDS(WORD(texels), resource->type, WORD(sampling)), &descriptor, NULL));
+    Texture texture = {current(), .resource = *resource, .kind = texels->format.kind};
     if (sampling) texture.sampling = *sampling;
     Status status = allocate_ours(&texture.descriptor, descriptor.size, DEVICE_MEMORY, 0)
                         ?: context_write(current(), texture.descriptor, descriptor.data, descriptor.size);

@@ -32,9 +32,9 @@ static Status find_own(Stream **stream) {
 
 // Null is the legacy stream: the per-thread forms of the functions have replaced it by now.
 Status find_stream(Stream **stream, void *handle) {
-    if (!handle || handle == LEGACY_STREAM) return PUT(Stream *, stream, &current()->legacy);
-    return handle == THREAD_STREAM ? find_own(stream)
-                                   : handle_require(stream, handle, STREAM, INVALID_HANDLE);
+    if (WORD(handle) > WORD(THREAD_STREAM)) return handle_require(stream, handle, STREAM, INVALID_HANDLE);
+    REQUIRE(current(), INVALID_CONTEXT);
+    return handle == THREAD_STREAM ? find_own(stream) : PUT(Stream *, stream, &current()->legacy);
 }
 
 // CUDA's least priority is zero, which is HIP's ordinary one.
@@ -44,37 +44,66 @@ Status priority_range(int *least, int *greatest) {
     return PUT_IF(int, least, 0) ?: PUT_IF(int, greatest, range[1]);
 }
 
+static Stream *take_spare(unsigned flags, int priority) {
+    HOLD(&books);
+    List *spare = &current()->spare_streams;
+    EACH(Stream, stream, spare) {
+        if (stream->flags != flags || stream->priority != priority || hip.StreamQuery(stream->queue))
+            continue;
+        list_cut(spare, stream_at);
+        return stream;
+    }
+    return NULL;
+}
+
 Status stream_create(Stream **result, unsigned flags, int priority) {
     int greatest = 0;
-    void *queue;
     REQUIRE(flags <= NON_BLOCKING, INVALID_VALUE);
     if (priority < 0) TRY(priority_range(NULL, &greatest));
     priority = MOST(LEAST(priority, 0), greatest);
-    TRY(hip.StreamCreateWithPriority(&queue, flags, priority));
-    return PUT(Stream *, result,
-               handle_add(STREAM, NEW(Stream, current(), queue, flags, priority, .id = new_id())));
+    Stream *stream = take_spare(flags, priority);
+    if (!stream) {
+        void *queue;
+        TRY(hip.StreamCreateWithPriority(&queue, flags, priority));
+        stream = NEW(Stream, current(), queue, flags, .priority = priority);
+    }
+    stream->id = new_id();
+    stream->hints = (Hints){0};
+    return PUT(Stream *, result, handle_add(STREAM, stream));
 }
 
-// Frees what it has acquired in use.
-void stream_clear(Stream *stream) {
-    if (stream->blas) hip.blasDestroy(stream->blas);
-    if (stream->workspace) hip.Free(stream->workspace);
-    stream->blas = stream->workspace = NULL;
-}
-
+// CUDA does not wait for the stream's work, and HIP would. So HIP's stream stays, for the next one that is
+// made.
 Status stream_destroy(void *handle) {
     Stream *stream;
+    HOLD(&books);
     TRY(handle_require(&stream, handle, STREAM, INVALID_HANDLE));
     capture_abandon(stream);
     handle_set(stream, STREAM, NULL);
-    stream_clear(stream);
-    Status status = hip.StreamDestroy(stream->queue);
-    free(stream);
-    return status;
+    list_add(&stream->context->spare_streams, stream);
+    return OK;
 }
 
-void stream_drop(void *stream, void *context) {
+static void destroy_if_in(void *stream, void *context) {
     if (((Stream *)stream)->context == context) stream_destroy(stream);
+}
+
+static void free_resources(Stream *stream) {
+    if (stream->blas) hip.blasDestroy(stream->blas);
+    if (stream->workspace) hip.Free(stream->workspace);
+    if (stream->queue) hip.StreamDestroy(stream->queue);
+    stream->blas = stream->workspace = NULL;
+}
+
+// The context is idle, and the caller holds `books`.
+void streams_drop(Context *context) {
+    handles_visit(STREAM, destroy_if_in, context);
+    EACH(Stream, stream, &context->spare_streams) {
+        free_resources(stream);
+        free(stream);
+    }
+    list_clear(&context->spare_streams);
+    free_resources(&context->legacy);
 }
 
 // `ask` waits for the stream, or says whether it is idle.
