@@ -18,7 +18,8 @@ NULL = np.uint64(0)
 MAT_MAT_ROWS = 256
 Q8_1 = np.dtype([("d", "<f2"), ("sum", "<f2"), ("q", "i1", 32)])
 Q8_1_FOR_MMQ = np.dtype([("d_sum", "<f2", (4, 2)), ("q", "i1", (4, 32))])
-SCALES_AT = {Type.Q4_0: [0], Type.IQ4_NL: [0], Type.Q4_K: [0, 2], Type.Q6_K: [208]}  # a block's f16 fields
+# Where a block has its f16 fields.
+SCALES_AT = {Type.Q4_0: [0], Type.Q8_0: [0], Type.IQ4_NL: [0], Type.Q4_K: [0, 2], Type.Q6_K: [208]}
 
 
 def find(module, prefix):

@@ -31,6 +31,7 @@ class Options:
     soft_traps: bool = False  # `trap` sets TRAP_VARIABLE and ends its wave; after s_trap, ROCm aborts
     split_grid: bool = False  # a launch may come as several dispatches along x
     cooperative: bool = False  # a launch may be cooperative
+    any_launch: bool = False  # the launch will be what the kernel's `KernelInfo` asks for, whatever that is
     big_shared: bool = False  # shared memory may be more than the GPU has
     cluster: Dim3 | None = None  # every launch gives this cluster
 

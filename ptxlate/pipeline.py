@@ -23,12 +23,15 @@ from ptxlate.passes.bulk.expansion import expand_bulk_copies
 from ptxlate.passes.bulk.helpers import recruit_helpers
 from ptxlate.passes.calls import expand_indirect_calls, promote_parameters
 from ptxlate.passes.clusters import join_cluster_barriers, merge_cluster
+from ptxlate.passes.copies import split_copies
 from ptxlate.passes.if_conversion import if_convert
 from ptxlate.passes.lanes import order_leaving, pack_warps, schedule_lanes
 from ptxlate.passes.lanes.tails import duplicate_tails
+from ptxlate.passes.matrix.bytes import simplify_bytes
+from ptxlate.passes.matrix.layouts import assign_layouts, expand_row_loads
+from ptxlate.passes.matrix.order import order_products
 from ptxlate.passes.matrix.products import form_products
-from ptxlate.passes.matrix.rows import share_row_addresses
-from ptxlate.passes.matrix.sums import keep_sums
+from ptxlate.passes.matrix.saturation import bound_sums
 from ptxlate.passes.products.sparse import expand_sparse_products
 from ptxlate.passes.products.warpgroup import expand_warpgroup_products
 from ptxlate.passes.reconvergence import reconverge_loops
@@ -54,14 +57,18 @@ PASSES = (
     merge_cluster,
     if_convert,
     reconverge_loops,
+    simplify_bytes,
+    bound_sums,
     order_leaving,
     pack_warps,
     duplicate_tails,
     schedule_lanes,
     recruit_helpers,
     form_products,
-    keep_sums,
-    share_row_addresses,
+    assign_layouts,
+    expand_row_loads,
+    order_products,
+    split_copies,
 )
 
 _VOCABULARY = Vocabulary({*special.SCALARS, *special.REFUSED}, special.VECTORS)

@@ -1,4 +1,4 @@
-"""The code objects in a HIP library, which keeps them in compressed offload bundles."""
+"""The code objects in a HIP library, which keeps them in offload bundles."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from elftools.elf.elffile import ELFFile
 _COMPRESSED = struct.Struct("<4sHHQQ8x")  # magic, version, method, size with this header, size unpacked
 _FORMAT = b"CCOB", 3, 1  # zstd
 _ENTRY = struct.Struct("<3Q")  # offset, size, length of the name that follows
-_COUNT_OFFSET = len("__CLANG_OFFLOAD_BUNDLE__")
+_PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
+_COUNT_OFFSET = len(_PLAIN)
 _ALIGNMENT = 4096
 
 
@@ -29,6 +30,9 @@ def _bundles(library: Path) -> Iterator[bytes]:
         if found is None:
             raise ValueError(f"{library} has no code for AMD GPUs")
         section = found.data()
+    if section.startswith(_PLAIN):
+        yield from (_PLAIN + bundle for bundle in section.split(_PLAIN)[1:])
+        return
     start = 0
     while start + _COMPRESSED.size < len(section):
         *format, size, unpacked = _COMPRESSED.unpack_from(section, start)

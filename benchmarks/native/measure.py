@@ -44,6 +44,7 @@ class Job:
     arguments: Sequence[Any]
     outputs: Mapping[int, str]  # the NumPy type of each
     check: Callable[[Buffers], list[str]] | None = None  # of the translation, against an outside reference
+    native_kernel: str = ""  # if its name differs
 
 
 class Run(NamedTuple):
@@ -55,21 +56,23 @@ class Run(NamedTuple):
 open_program = cache(compiler.open_program)
 
 
-def translate(source: Path, kernel: str, arch: str, block: Dim3 | None) -> bytes:
+def translate(source: Path, kernel: str, arch: str, block: Dim3 | None, big_shared: bool = False) -> bytes:
     """As the runtime builds a kernel for a launch, or without `block` as `ptxlate compile` does."""
-    options = Options(find_target(arch), block=block)
+    options = Options(find_target(arch), block=block, any_launch=block is not None, big_shared=big_shared)
     return compiler.link([compiler.build_kernel(open_program(source), kernel, options)])
 
 
 def run(job: Job, code: bytes, launch: Launch, arch: str) -> Run:
+    name = job.native_kernel if job.native_kernel and code is job.native else job.kernel
+
     def execute() -> Run:
         with ptxlate.open_device(f"emu:{arch}") as device:
             values = [device.to_device(a) if isinstance(a, np.ndarray) else a for a in job.arguments]
-            kernel = device.load(code)[job.kernel]
+            kernel = device.load(code)[name]
             counts = kernel.launch(launch.grid, launch.block, *values, shared=launch.shared)
             assert counts is not None
             buffers = {n: values[n].to_numpy().ravel().view(type) for n, type in job.outputs.items()}
-        return Run(read_code_object(code).kernels[job.kernel], counts, buffers)
+        return Run(read_code_object(code).kernels[name], counts, buffers)
 
     inputs = hashlib.sha256(code)
     for argument in job.arguments:
@@ -84,6 +87,11 @@ def run_translated(job: Job, arch: str, ahead_of_time: bool = False) -> Run:
 
 def disagreements(got: Buffers, expected: Buffers) -> list[str]:
     return [f"argument {n} differs" for n, values in expected.items() if not _close(got[n], values.ravel())]
+
+
+def against(number: int, expected: Array) -> Callable[[Buffers], list[str]]:
+    """A job's check of one argument."""
+    return lambda buffers: disagreements(buffers, {number: expected})
 
 
 def _close(got: Array, expected: Array) -> bool:

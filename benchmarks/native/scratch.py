@@ -24,3 +24,11 @@ def remembered(key: object, make: Callable[[], T]) -> T:
         partial.replace(path)
     result: T = pickle.loads(path.read_bytes())
     return result
+
+
+def stored(data: bytes, suffix: str) -> Path:
+    """A file with these contents."""
+    path = FOLDER / f"{hashlib.sha256(data).hexdigest()}{suffix}"
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Instruction, Operand, Phi, Register, Special
+from ptxlate.ir.model import Instruction, Operand, Phi, Register, Special, Symbol
 from ptxlate.ir.values import choices, definition_of, original
 from ptxlate.isa.types import TYPES, Type
 from ptxlate.ptx.tree import Integer
@@ -68,6 +68,8 @@ class KnownBits:
             return Bits.exactly(operand.value, width)
         if isinstance(operand, Special):
             return self._special(operand, width)
+        if isinstance(operand, Symbol) and operand.space == "shared":
+            return Bits.of(-operand.align, width)
         if not isinstance(operand, Register) or not operand.definition or depth > _DEEPEST:
             return Bits.of(-1, width)
         if operand not in self._known:

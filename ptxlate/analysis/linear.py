@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.model import Instruction, Operand, Register
 from ptxlate.ir.values import copied
+from ptxlate.isa.forms import Trait
 from ptxlate.isa.types import TYPES
 from ptxlate.ptx.tree import Integer
 
@@ -46,6 +47,8 @@ class LinearForms:
         form = instruction.form
         if source := copied(instruction):
             return self._operand(source, depth)
+        if form.has(Trait.CASTS_ADDRESS) and form.space == "shared":
+            return self._operand(instruction.sources[0], depth)
         if not form.operation or form.words.get("half") == "hi":
             return None
         if min(form.type.bits, TYPES[form.words.get("dtype", "u32")].bits) < 32:

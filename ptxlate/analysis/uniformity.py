@@ -55,7 +55,9 @@ def _from(bits: int) -> int:
 
 
 class Uniformity:
-    def __init__(self, kernel: Kernel, group: Group) -> None:
+    """With `everywhere`, it can be asked about any value."""
+
+    def __init__(self, kernel: Kernel, group: Group, everywhere: bool = False) -> None:
         self._kernel, self._group = kernel, group
         self._bits = kernel.get(KnownBits, group.whole_rows)
         self._parameters = kernel.get(Parameters)
@@ -68,15 +70,28 @@ class Uniformity:
         self._slice = reachable(list[Instruction | Register](branches), self._inputs)
         homes = {node.block for node in self._slice if isinstance(node, Instruction)}
         homes.update(i.block for i in kernel.having(Trait.RETURNS) if registers_in(i.operands[0]))
+        homes.update(block for function in kernel.functions if everywhere for block in function.blocks)
         self._relevant = reachable(homes, lambda block: block.predecessors)
-        self._pending = dict.fromkeys(self._slice)
-        while self._pending:
-            self._update(self._pending.popitem()[0])
+        self._solve(self._slice)
         self.branches = [b for function in kernel.functions for b in function.blocks if b in self._divergent]
         """The blocks that end with a branch which the lanes may take differently."""
 
     def is_divergent(self, branch: Block) -> bool:
         return branch in self._divergent
+
+    def varies(self, register: Register) -> bool:
+        """Whether a value can differ between lanes, wherever it is read."""
+        node = register if register in self._parameters.received else register.definition
+        if node and node not in self._slice:
+            added = reachable([node], lambda user: [n for n in self._inputs(user) if n not in self._slice])
+            self._slice.update(added)
+            self._solve(added)
+        return bool(self._of(register, None))
+
+    def _solve(self, nodes: Iterable[Instruction | Register]) -> None:
+        self._pending = dict.fromkeys(nodes)
+        while self._pending:
+            self._update(self._pending.popitem()[0])
 
     def _inputs(self, node: Instruction | Register) -> list[Instruction | Register]:
         """A node is an instruction, or a register that a call fills."""
@@ -154,7 +169,7 @@ class Uniformity:
         if isinstance(instruction, Phi) and block in self._joins and len(set(instruction.reads)) > 1:
             return _ALL
         sources = [self._of(source, block) for source in instruction.sources]
-        if form.has(Trait.EFFECT):
+        if form.has(Trait.EFFECT | Trait.VARYING):
             return _ALL * self._effect_varies(instruction, sources)
         if not any(sources):
             return 0

@@ -51,7 +51,7 @@ def _machine(arch: str, features: str) -> llvm.TargetMachine:
 @contextmanager
 def _optimised(ir: str, arch: str) -> Iterator[tuple[llvm.TargetMachine, llvm.ModuleRef]]:
     target = find_target(arch)
-    machine = _machine(arch, workarounds.features(target))
+    machine = _machine(arch, workarounds.features(target, ir))
     for option in workarounds.options():
         llvm.set_option("ptxlate", option)
     # A context of its own keeps the code independent of what the process compiled before.

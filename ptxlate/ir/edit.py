@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from ptxlate.ir.graphs import reachable
@@ -88,7 +88,8 @@ def remove(instructions: Iterable[Instruction]) -> None:
         block.instructions = [i for i in block.instructions if i not in doomed]
 
 
-def remove_dead_code(function: Function) -> None:
-    roots = [instruction for instruction in function.instructions() if instruction.form.has(Trait.EFFECT)]
+def remove_dead_code(function: Function, spare: Container[Instruction] = ()) -> None:
+    """Those in `spare` go too if nothing reads them, although their kind has effects."""
+    roots = [i for i in function.instructions() if i.form.has(Trait.EFFECT) and i not in spare]
     live = reachable(roots, lambda user: [r.definition for r in user.reads if r.definition])
     remove(instruction for instruction in function.instructions() if instruction not in live)

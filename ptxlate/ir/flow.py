@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ptxlate.ir.edit import Cursor, add_phi
 from ptxlate.ir.graphs import immediate_dominators, reverse_post_order
-from ptxlate.ir.model import Block, Function
+from ptxlate.ir.model import Block, Function, Instruction
 
 
 def link(function: Function) -> None:
@@ -97,3 +97,14 @@ def cut(block: Block, index: int, name: str = "") -> Block:
     rest = split(block, index, name)
     Cursor(block, rest.instructions[0]).jump(rest)
     return rest
+
+
+def copy_blocks(blocks: list[Block]) -> dict[Block, Block]:
+    """Outside SSA form. Edges that leave the blocks lead where they did."""
+    copies = {block: Block(block.name, pinned=block.pinned) for block in blocks}
+    for old, new in copies.items():
+        new.successors = [copies.get(successor, successor) for successor in old.successors]
+        new.insert(
+            0, *(Instruction(i.form, i.operands, i.origin, i.statement, i.detail) for i in old.instructions)
+        )
+    return copies

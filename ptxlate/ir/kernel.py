@@ -26,6 +26,7 @@ class Layout:
     reason: str
     mirrored: bool = False  # lanes 32 to 63 of a spread warp's wave repeat lanes 0 to 31
     contended: bool = False  # the two warps of a packed wave cannot run in lockstep, and must take turns
+    in_step: bool = False  # the two warps of a packed wave reach each product together
 
     @property
     def work_items_per_thread(self) -> int:
@@ -58,6 +59,7 @@ class Kernel:
     max_threads: int
     constants: Callable[[], list[Symbol]]  # gives all the `.const` variables that the program has for it
     cluster: Cluster
+    any_launch: bool = False  # as in `Options`
     layout: Layout = Layout("native", "this GPU's waves have 32 lanes")
     independent: str = ""  # why each lane keeps its own place in some part of it; empty if none does
     slow_paths: list[str] = field(default_factory=list)  # a sentence for each costly fallback

@@ -81,6 +81,7 @@ class Trait(enum.Flag):
     WRITES = enum.auto()
     INVARIANT = enum.auto()  # what it reads does not change while the kernel runs
     POLLS = enum.auto()  # can see what another thread does meanwhile, so a loop may wait on it
+    ASYNC = enum.auto()  # `cp.async`, or its load: nothing orders it before its wait
     ATOMIC = enum.auto()
     SWAPS = enum.auto()  # compare-and-swap, whose sources are the address, the expected and the new value
     FENCE = enum.auto()  # lets a later plain load see what another thread did

@@ -9,7 +9,6 @@ here they are made of the same blocks.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -95,17 +94,6 @@ class Fragment:
         return range(first, first + 1)
 
 
-@dataclass(frozen=True)
-class Panel:
-    """The registers for 16 rows and 8 or 16 columns of a result. Eight rows are listed twice."""
-
-    a: tuple[int, ...]
-    b: tuple[int, ...]
-    c: tuple[int, ...]
-    d: tuple[int, ...]
-    wide: bool
-
-
 @dataclass(frozen=True, eq=False)
 class Shape:
     a: Fragment
@@ -113,24 +101,10 @@ class Shape:
     c: Fragment
     d: Fragment
     saturates: bool
-    panels: tuple[Panel, ...]
 
     @property
     def operands(self) -> tuple[Fragment, Fragment, Fragment, Fragment]:
         return self.d, self.a, self.b, self.c
-
-
-def _panel(fragments: Sequence[Fragment], top: int, left: int) -> Panel:
-    a, b, c, d = fragments
-    rows = (top, min(top + 1, a.lines - 1))
-    columns = range(left, min(left + 2, b.lines))
-    return Panel(
-        tuple(a.block(row, step)[0] for step in range(a.depth) for row in rows),
-        tuple(b.block(column, step)[0] for column in columns for step in range(b.depth)),
-        tuple(index for column in columns for row in rows for index in c.block(row, column)),
-        tuple(index for column in columns for row in rows for index in d.block(row, column)),
-        len(columns) == 2,
-    )
 
 
 @cache
@@ -142,7 +116,43 @@ def shape_of(form: Form) -> Shape:
         Fragment.of(role, element, words["shape"], opaque)
         for role, element in zip("abcc", elements, strict=True)
     )
-    panels = [
-        _panel((a, b, c, d), top, left) for top in range(0, a.lines, 2) for left in range(0, b.lines, 2)
-    ]
-    return Shape(a, b, c, d, "satfinite" in words, tuple(panels))
+    return Shape(a, b, c, d, "satfinite" in words)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The memory behind a fragment of `wmma`. Its "rows" are the runs of neighbouring elements."""
+
+    fragment: Fragment
+    crosswise: bool  # a register's elements lie in several rows
+    stride: int  # in elements, if the instruction gives none
+    per_lane: int  # neighbours along a line
+    corners: tuple[
+        tuple[int, int], ...
+    ]  # for each register, the row and the column of lane 0's first element
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether each register is eight rows of 16 bytes, as `ldmatrix` would find them."""
+        bits = self.fragment.bits
+        return self.fragment.role != "c" and (bits == 16 if self.crosswise else 8 <= bits <= 32)
+
+
+@cache
+def stored_as(form: Form) -> Stored:
+    """That of a `wmma.load` or a `wmma.store`."""
+    words = form.words
+    role = words["matrix"].replace("d", "c")
+    fragment = Fragment.of(role, words["element"], words["shape"], opaque=True)
+    crosswise = (words["layout"] == "row") == (role == "b")
+    m, n, k = dimensions(words["shape"])
+    lines, along = {"a": (m, k), "b": (n, k), "c": (m, n)}[role]
+    per_lane = 2 if role == "c" else fragment.per_register
+    starts = {
+        register: (BLOCK * line, QUAD * per_lane * step + index)
+        for line in range(fragment.lines)
+        for step in range(fragment.depth)
+        for index, register in enumerate(fragment.block(line, step))
+    }
+    corners = tuple((y, x) if crosswise else (x, y) for _, (x, y) in sorted(starts.items()))
+    return Stored(fragment, crosswise, lines if crosswise else along, per_lane, corners)

@@ -76,3 +76,8 @@ TYPES = {
 }
 PRED, B32, U32, U64 = TYPES["pred"], TYPES["b32"], TYPES["u32"], TYPES["u64"]
 BF16 = ("bf16", "bf16x2")
+
+
+def bits_type(type: Type) -> Type:
+    """The type of a register that can stand for any of this one's width."""
+    return type if type is PRED else TYPES[f"b{type.bits}"]

@@ -10,7 +10,7 @@ from ptxlate.analysis.addresses import Addresses
 from ptxlate.analysis.callgraph import CallGraph
 from ptxlate.interface import Options
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Block, Formal, Function, Register, Symbol, bits_in, registers_in
+from ptxlate.ir.model import Formal, Function, Register, Symbol, bits_in, registers_in
 from ptxlate.isa.forms import Trait
 from ptxlate.isa.types import U32
 from ptxlate.lower import abi
@@ -49,6 +49,7 @@ class KernelContext:
         self.traps = Traps(source, options.soft_traps, self.word)
         self.exiting = source.get(CallGraph).reaching(source.having(Trait.EXITS))
         self.variables: dict[Symbol, None] = {}  # the module variables whose address the code takes
+        self.constants: dict[str, str] = {}  # the name of each
         self.helpers: dict[str, str] = {}
 
     def signature(self, function: Function) -> abi.Signature:
@@ -60,6 +61,11 @@ class KernelContext:
             symbol = Symbol(name, "global", U32, None, 4, self.source.entry.declaration, 0, name)
             self.variables[symbol] = None
         return Value(GLOBAL, f"@{name}")
+
+    def constant(self, value: Value) -> Value:
+        """The address of a constant in global memory."""
+        name = self.constants.setdefault(repr(value), f"@ptxlate.constant.{len(self.constants)}")
+        return Value(GLOBAL, name)
 
     def hidden(self, b: Builder, name: str) -> Value | None:
         """A hidden argument, if the kernel takes it. A function can find it only from AMD's own."""
@@ -103,12 +109,8 @@ class KernelContext:
 class Mark:
     """A place in the IR where code can still be added once lowering has gone past it."""
 
-    block: Block
     lines: list[str]
     index: int
-
-    def reaches(self, other: Mark) -> bool:
-        return self.index <= other.index if self.block is other.block else self.block.dominates(other.block)
 
 
 class FunctionContext:
@@ -136,7 +138,7 @@ class FunctionContext:
         return found
 
     def mark(self) -> Mark:
-        return Mark(self.block, self.builder.lines, len(self.builder.lines) - 1)
+        return Mark(self.builder.lines, len(self.builder.lines) - 1)
 
     def read(self, register: Register) -> Value:
         return self.values.get(register) or undefined(register.type.ir)

@@ -26,6 +26,10 @@ def lower_module(kernel: KernelContext) -> str:
     parts = [
         _HEAD,
         "\n".join(map(_declare, kernel.variables)),
+        *(
+            f"{name} = private addrspace(1) constant {value}, align 16"
+            for value, name in kernel.constants.items()
+        ),
         *functions,
         *kernel.helpers.values(),
         f"attributes #0 = {{ {' '.join(attributes)} }}",

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from ptxlate.analysis.callgraph import CallGraph
 from ptxlate.analysis.divergence import Divergence
-from ptxlate.analysis.lockstep import Leaving
+from ptxlate.analysis.lockstep import Leaving, Meeting, Waiting
 from ptxlate.analysis.loops import Loop, Loops
 from ptxlate.analysis.uniformity import Group, Uniformity
 from ptxlate.analysis.waits import Waits
+from ptxlate.analysis.whole import whole_blocks
 from ptxlate.ir.graphs import reachable
 from ptxlate.ir.kernel import Kernel, Layout
-from ptxlate.ir.model import Block
+from ptxlate.ir.model import Block, Instruction
 from ptxlate.isa.forms import Trait
 from ptxlate.plan.barriers import BarrierPlan
 from ptxlate.plan.matrix_cores import method_for
@@ -28,7 +29,10 @@ def choose_layout(kernel: Kernel) -> Layout:
     if kernel.target.wave_size == WARP_SIZE:
         return kernel.layout
     must_be_large = kernel.block is not None and kernel.max_threads > MOST_SPREAD_THREADS
-    if not must_be_large and any(method_for(kernel.target, form) for form in kernel.uses):
+    products = [product for product in kernel.having(Trait.MATRIX) if method_for(kernel.target, product.form)]
+    if products and (must_be_large or kernel.any_launch) and _in_step(kernel, products):
+        return Layout("packed", "its warps reach every barrier and product together", in_step=True)
+    if products and not must_be_large:
         return Layout("spread", "matrix cores use all 64 lanes for one warp's product", mirrored=True)
     if kernel.max_threads <= WARP_SIZE:
         return Layout("packed", "a block has only one warp")
@@ -40,6 +44,19 @@ def choose_layout(kernel: Kernel) -> Layout:
     if must_be_large:
         return Layout("packed", f"a block is too large for a wave to each warp, and {hazard}", contended=True)
     return Layout("spread", hazard)
+
+
+def _in_step(kernel: Kernel, products: list[Instruction]) -> bool:
+    """Whether a whole wave can do the products of its two warps, one after the other."""
+    if not kernel.get(whole_blocks, _WAVE.size).issuperset(product.block for product in products):
+        return False
+    warp = Group()
+    takes_turns = (
+        kernel.get(Waiting, warp).hazards
+        or kernel.get(Meeting, warp).hazards
+        or kernel.get(Leaving, warp).hazards
+    )
+    return not (takes_turns or _counting(kernel) or _waiting(kernel) or _parting(kernel))
 
 
 def _counting(kernel: Kernel) -> str | None:

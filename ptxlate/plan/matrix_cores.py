@@ -1,8 +1,8 @@
 """Each family's matrix cores: the instructions that ptxlate uses, and where they keep their elements.
 
-All of them give a 16 by 16 result. The hardware's row and column numbers need not be PTX's, and the
-terms of a sum may come in any order, as long as the operands agree. The layouts here use that freedom
-to stay as close to PTX's fragments as they can.
+They all compute the transpose of D, with B as the first operand, so that a lane keeps to one row of the
+result, as it must for its next product's A. The hardware's row and column numbers need not be PTX's, and
+the terms of a sum may come in any order, as long as the operands agree.
 """
 
 from __future__ import annotations
@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ptxlate.isa.forms import Form, Trait
-from ptxlate.isa.matrix import BLOCK, Fragment, Shape, shape_of
-from ptxlate.isa.types import Type
+from ptxlate.isa.matrix import Shape, shape_of
 from ptxlate.targets import Target
 
 
@@ -23,24 +22,27 @@ class Tile:
 
     lanes: tuple[str, ...]
     elements: tuple[str, ...]
-    first: tuple[str, ...]  # the lane bits that give the line of the instruction's first operand
+    first: tuple[str, ...]  # the lane bits that give the column of B
 
     @property
     def second(self) -> tuple[str, ...]:
-        return self.lanes[:4]
+        """The lane bits that give the row of A."""
+        return self.lanes[: len(self.first)]
 
-    @property
-    def transposed(self) -> bool:
-        """Whether the first operand is PTX's B, so that the hardware computes D's transpose."""
-        return self.first[0].startswith("n")
+    def interleaved(self, columns: int) -> Tile:
+        """Every second or fourth of so many columns, as far as the lanes can do without those bits."""
+        beyond = [f"n{bit}" for bit in range(len(self.first), columns.bit_length() - 1)]
+        names = dict(zip([bit for bit in self.elements if bit < "n2"], beyond, strict=False))
+        elements, first = (tuple(names.get(bit, bit) for bit in bits) for bits in (self.elements, self.first))
+        return Tile(self.lanes, elements, first)
 
 
-# A lane bit differs from PTX's only at bits 2 and 3, which DPP can trade for register bits.
-_RDNA3_TILE = Tile(("n1", "n2", "n0", "n3", "m2"), ("m3", "m0", "m1"), ("m2", "m3", "m0", "m1"))
-_RDNA4_TILE = Tile(_RDNA3_TILE.lanes, _RDNA3_TILE.elements, ("m3", "m0", "m1", "m2"))
-# Every PTX register lies within one register of the result, so one ds_bpermute fetches it.
-_CDNA_TILE = Tile(("m0", "m1", "m2", "m3", "n1", "n2"), ("n0", "n3"), ("n0", "n3", "n1", "n2"))
+_ROWS = ("m0", "m1", "m2", "m3")
+_RDNA3_TILE = Tile((*_ROWS, "n2"), ("n0", "n1", "n3"), ("n2", "n0", "n1", "n3"))
+_RDNA4_TILE = Tile(_RDNA3_TILE.lanes, _RDNA3_TILE.elements, ("n0", "n1", "n3", "n2"))
+_CDNA_TILE = Tile((*_ROWS, "n1", "n2"), ("n0", "n3"), ("n0", "n3", "n1", "n2"))
 _CDNA_F64_TILE = Tile(_CDNA_TILE.lanes, _CDNA_TILE.elements, ("n1", "n2", "n0", "n3"))
+_CDNA_LARGE_TILE = Tile((*_ROWS, "m4", "n2"), ("n0", "n1", "n3", "n4"), ("n0", "n1", "n2", "n3", "n4"))
 
 Recoding = Literal["none", "widen", "fnuz", "truncate", "signed"]
 
@@ -81,8 +83,7 @@ def _family(
     found |= {(a, b, False): method("f16", "widen") for a in SMALL_FLOATS for b in SMALL_FLOATS}
     for a, b in [(a, b) for a in _FP8 for b in _FP8] if "fp8" in rows else ():
         if recodings.get("fp8") != "fnuz" or "e5m2" not in (a, b):  # FNUZ has no infinities
-            first, second = (b, a) if tile.transposed else (a, b)
-            found[a, b, False] = method("fp8", first=_FP8[first], second=_FP8[second])
+            found[a, b, False] = method("fp8", first=_FP8[b], second=_FP8[a])
     found |= {(a, b, True): wide for (a, b, _), wide in found.items() if a in ("f16", *SMALL_FLOATS)}
     if "f16 sums" in rows:
         found["f16", "f16", True] = method("f16 sums")
@@ -125,53 +126,44 @@ METHODS: Mapping[str, Methods] = {
 }
 
 
-def method_for(target: Target, form: Form) -> Method | None:
+_CDNA2_LARGE = {
+    "f16": ("mfma.f32.32x32x8f16", "<4 x half>", "<16 x float>"),
+    "bf16": ("mfma.f32.32x32x8bf16.1k", "<4 x i16>", "<16 x float>"),
+    "bytes": ("mfma.i32.32x32x8i8", "i32", "<16 x i32>"),
+}
+_CDNA3_LARGE = _CDNA2_LARGE | {
+    "bytes": ("mfma.i32.32x32x16.i8", "i64", "<16 x i32>"),
+    "fp8": ("mfma.f32.32x32x16.{first}.{second}", "i64", "<16 x float>"),
+}
+# Those with a result of 32 by 32.
+_LARGE_METHODS: Mapping[str, Methods] = {
+    "CDNA2": _family(_CDNA_LARGE_TILE, 1, _CDNA2_LARGE, bytes="signed"),
+    "CDNA3": _family(_CDNA_LARGE_TILE, 1, _CDNA3_LARGE, bytes="signed", fp8="fnuz"),
+    "CDNA4": _family(_CDNA_LARGE_TILE, 1, _CDNA3_LARGE, bytes="signed"),
+}
+
+
+def method_for(target: Target, form: Form, large: bool = False) -> Method | None:
     """How the target's matrix cores do an instruction, if they can."""
     if Trait.MATRIX not in form.traits or form.words.get("rnd", "rn") != "rn":
         return None
     shape = shape_of(form)
     half_sums = shape.c.element == shape.d.element == "f16"
-    return METHODS[target.family].get((shape.a.element, shape.b.element, half_sums))
-
-
-@dataclass(frozen=True)
-class Sums:
-    """What results in AMD's layout must agree in, for one to stand in for another."""
-
-    tile: Tile
-    type: str  # the hardware's vector
-    element: str  # PTX's type
-    rows: int
-    wide: bool  # 16 columns, not 8
-
-    def __str__(self) -> str:
-        return f"{self.rows} by {16 if self.wide else 8} of {self.element}"
-
-    @property
-    def register_type(self) -> Type:
-        return Type("sums", "format", 0, self.type)
+    methods = (_LARGE_METHODS if large else METHODS).get(target.family, {})
+    return methods.get((shape.a.element, shape.b.element, half_sums))
 
 
 @dataclass(frozen=True)
 class Product:
-    """One 16 by 16 operation of the matrix cores."""
+    """The detail of `cores.multiply`: one tile of a result."""
 
     method: Method
     shape: Shape
-    wide: bool
+
+    @property
+    def clamps(self) -> bool:
+        """Whether the hardware does `.satfinite`. Two instructions in a row would each clamp a part."""
+        return self.shape.saturates and self.method.intrinsic.startswith("wmma") and self.shape.a.depth == 1
 
     def __str__(self) -> str:
         return self.method.intrinsic
-
-    def _sums(self, fragment: Fragment) -> Sums:
-        return Sums(
-            self.method.tile, self.method.sums, fragment.element, min(16, BLOCK * fragment.lines), self.wide
-        )
-
-    @property
-    def takes(self) -> Sums:
-        return self._sums(self.shape.c)
-
-    @property
-    def gives(self) -> Sums:
-        return self._sums(self.shape.d)

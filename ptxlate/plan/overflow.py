@@ -7,7 +7,6 @@ dynamic part, where the code's accesses are thickest. All else lies in a slot of
 from __future__ import annotations
 
 import enum
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -17,7 +16,7 @@ from ptxlate.analysis.loops import Loops
 from ptxlate.analysis.ranges import Range, Ranges
 from ptxlate.interface import OVERFLOW_SLOT_BYTES
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Address, Block, Instruction, Symbol
+from ptxlate.ir.model import Address, Instruction, Symbol
 from ptxlate.isa.forms import Trait, space_of
 from ptxlate.resolve.signature import aligned
 
@@ -65,7 +64,6 @@ def plan_overflow(
         is_bounded = proved and instruction.form.has(Trait.BOUNDED | Trait.ROWS)
         if is_bounded and (place := plan.place_of(low, high | _ACCESS_BYTES - 1)):
             plan.places[instruction] = place
-    _unite_fragments(kernel, plan.places)
     return plan
 
 
@@ -98,14 +96,3 @@ def _busiest(kernel: Kernel, accesses: Mapping[Instruction, Range], first: int, 
         return covered * (_WORTH_MOVING if start == first else 1)
 
     return max([first, *range(first, aligned(reach + 1, _PAGE) - size + 1, _PAGE)], key=worth)
-
-
-def _unite_fragments(kernel: Kernel, places: dict[Instruction, Place]) -> None:
-    """A product may load its operands again, as part of any of the loads of fragments in their block."""
-    loads = defaultdict[Block, list[Instruction]](list)
-    for instruction in kernel.having(Trait.FRAGMENTS):
-        if instruction.form.has(Trait.READS):
-            loads[instruction.block].append(instruction)
-    for group in loads.values():
-        for instruction in group if len(set(map(places.get, group))) > 1 else ():
-            places.pop(instruction, None)

@@ -43,7 +43,7 @@ def read_kernel(resolver: Resolver, options: Options) -> Kernel:
 
     limits, shape = _block_limits(entry, options), _cluster_shape(entry, options)
     cluster = Cluster(shape or (1, 1, 1), shape is not None, *limits)
-    return Kernel(entry, options.target, *limits, constants, cluster)
+    return Kernel(entry, options.target, *limits, constants, cluster, any_launch=options.any_launch)
 
 
 def _sizes(formals: Sequence[Formal]) -> list[int]:

@@ -119,7 +119,7 @@ class TranslatingLoader(ProgramLoader):
     def __init__(self, context: Context, driver: AmdDriver, source: compiler.Source) -> None:
         super().__init__(context, source)
         self._driver = driver
-        self._options = Options(driver.target, cooperative=True)
+        self._options = Options(driver.target, cooperative=True, any_launch=True)
         self._checked: dict[str, KernelInfo] = {}
         self._specialised: Counter[str] = Counter()
         self._general: dict[tuple[str, Options], Function] = {}

@@ -83,9 +83,10 @@ ret;
 """
 
 
-def launch(source, arch, threads, *arrays):
+def launch(source, arch, threads, *arrays, ahead_of_time=True):
     """The last array after the launch, and the counts."""
     with ptxlate.open_device(f"emu:{arch}") as device:
         buffers = [device.to_device(np.ascontiguousarray(array)) for array in arrays]
-        counts = device.load(ptxlate.compile(source, arch=arch))["k"].launch(1, threads, *buffers)
+        module = device.load(ptxlate.compile(source, arch=arch.split(":")[0]) if ahead_of_time else source)
+        counts = module["k"].launch(1, threads, *buffers)
         return buffers[-1].to_numpy(), counts

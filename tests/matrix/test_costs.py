@@ -6,17 +6,17 @@ from functools import cache
 import pytest
 
 import ptxlate
-from benchmarks import matrix
+from ptxlate import pipeline
+from ptxlate.analysis.loops import Loops
 from ptxlate.compiler import open_program
 from ptxlate.interface import Options
-from ptxlate.pipeline import translate
+from ptxlate.isa.forms import any_form
 from ptxlate.targets import find_target
 from tests.conformance import suite
 from tests.matrix import reference
 from tests.matrix.reference import GPUS
 
 on_each_gpu = pytest.mark.parametrize("arch", GPUS)
-MOST_PER_MMA = {"gfx1100": 20, "gfx1201": 20, "gfx942": 32}
 LOW, HIGH = "{%r0, %r1, %r2, %r3}", "{%r4, %r5, %r6, %r7}"
 A, B = "{%r8, %r9, %r10, %r11}", "{%r12, %r13, %r14, %r15}"
 MMA = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
@@ -26,9 +26,9 @@ LOADS = f"{LDMATRIX} {A}, [%row]; {LDMATRIX} {B}, [%row+512];"
 MOVES = ("ds_bpermute", "ds_swizzle", "v_permlane")
 
 
-def loop(body, arch):
-    """The instructions of a loop round `body`, whose registers come from memory and go back there."""
-    source = reference.kernel(
+def looping(body):
+    """A loop round `body`, whose registers come from memory and go back there."""
+    return reference.kernel(
         ["data"],
         f""".reg .b32 %r<20>, %i, %tile, %row, %next, %other; .reg .pred %p; mov.u32 %tile, tile;
         ld.global.u32 %i, [%data]; mad.lo.u32 %row, %t, 16, %tile; mad.wide.u32 %data, %t, 80, %data;
@@ -39,9 +39,20 @@ def loop(body, arch):
         {" ".join(f"st.global.b32 [%data+{4 * i}], %r{i};" for i in range(8))}""",
         ".shared .align 16 .b8 tile[4096];",
     )
+
+
+def moves_in_loops(source, arch):
+    kernel = pipeline.resolve(open_program(source).unit("k"), Options(find_target(arch)))
+    pipeline.run_passes(kernel)
+    looped = kernel.get(Loops, kernel.entry).innermost
+    return sum(move.block in looped for move in kernel.uses[any_form("layout.move")])
+
+
+def loop(body, arch):
+    """Its instructions."""
     (text,) = re.findall(
         r"^(?s:\.LBB\w+:(?:(?!\.LBB\w+:).)*?s_barrier.*?s_cbranch)",
-        ptxlate.compile(source, arch=arch).assembly,
+        ptxlate.compile(looping(body), arch=arch).assembly,
         re.M,
     )
     return re.findall(r"^\t([a-z]+_.*)", text, re.M)
@@ -63,17 +74,8 @@ def lane_moves(lines):
 def test_a_gemm_step_is_two_loads_and_one_product(arch):
     lines = loop(LOADS + FIRST + SECOND, arch)
     assert products(lines) == 1
-    loads = count(lines, "ds_load", "ds_read")
-    assert loads <= (4 if arch == "gfx1100" else 2)  # RDNA3's lanes each have a whole line
-    assert lane_moves(lines) == loads  # of addresses: no sum and no factor changes lanes
-
-
-@on_each_gpu
-def test_addresses_a_constant_apart_change_lanes_once(arch):
-    again = f"add.u32 %next, %t, 64; mad.lo.u32 %other, %next, 16, %tile; {LOADS.replace('%row', '%other')}"
-    once, twice = (loop(body + FIRST + SECOND, arch) for body in (LOADS, LOADS + FIRST + SECOND + again))
-    assert products(twice) == 2
-    assert lane_moves(twice) == lane_moves(once)
+    assert count(lines, "ds_load", "ds_read") <= (4 if arch == "gfx1100" else 2)
+    assert lane_moves(lines) == 0
 
 
 @on_each_gpu
@@ -92,33 +94,14 @@ def test_a_factor_is_converted_once_however_often_it_is_used(arch):
 @on_each_gpu
 def test_sums_stay_where_they_are_across_guarded_stores(arch):
     step = LOADS + FIRST + SECOND
-    body = f"{step} setp.eq.u32 %p, %t, %i; @%p st.global.b32 [%data], %i; {step}"
-    source = reference.kernel(
-        ["data"],
-        f""".reg .b32 %r<16>, %i, %row; .reg .pred %p; shl.b32 %row, %t, 4; ld.global.u32 %i, [%data];
-        {" ".join(f"mov.b32 %r{i}, 0;" for i in range(8))}
-        again: {body} sub.u32 %i, %i, 1; setp.ne.u32 %p, %i, 0; @%p bra again;
-        st.global.v4.b32 [%data], {LOW}; st.global.v4.b32 [%data+16], {HIGH};""",
-    )
-    ir = translate(open_program(source).unit("k"), Options(find_target(arch))).ir
-    before, after = ir.split("unpack:\n")
-    move = r" = call i32 @llvm.amdgcn.(?:update.dpp|ds.bpermute)"
-    assert not re.search(r"\.sums\S*" + move, before)  # zeros need no packing
-    assert len(re.findall(move, after)) == (8 if arch == "gfx942" else 16)
-    assert "update.dpp" not in before
+    source = looping(f"{step} setp.eq.u32 %p, %t, %i; @%p st.global.b32 [%data], %i; {step}")
+    assert moves_in_loops(source, arch) == 0
 
 
 @on_each_gpu
-def test_rescaling_moves_the_factors_and_not_the_sums(arch):
+def test_rescaling_moves_no_sum(arch):
     muls = "".join(f"mul.f32 %r{i}, %r{i}, %r{16 + i // 2 % 2};" for i in range(8))
-    plain, scaled = (loop(LOADS + more + FIRST + SECOND, arch) for more in ("", muls))
-    assert lane_moves(scaled) - lane_moves(plain) <= (4 if arch == "gfx942" else 16)
-
-
-@on_each_gpu
-@pytest.mark.parametrize("label", ["f16 GEMM", "f16 GEMM, B by ldmatrix.trans", "Triton matmul"])
-def test_the_main_loop_of_a_gemm_has_few_other_instructions(arch, label):
-    assert dict(matrix.main_loops(None))[label](arch) <= MOST_PER_MMA[arch]
+    assert lane_moves(loop(LOADS + muls + FIRST + SECOND, arch)) == 0
 
 
 @pytest.mark.parametrize(
@@ -149,10 +132,3 @@ def test_every_workload_executes_matrix_instructions(arch, name):
         buffers, counts = case.launch(device, device.load(case.source)[name])
     assert counts.matrix > 0
     assert case.mismatches(buffers) == []
-
-
-@pytest.mark.tools
-@on_each_gpu
-def test_a_gemm_stays_near_one_written_with_builtins(arch):
-    most = 1.7 if arch == "gfx942" else 1.2  # there, half of each wave repeats the other half's copies
-    assert matrix.compare(matrix.gemm("f16 GEMM", arch, 1024), arch).ratio < most

@@ -205,7 +205,6 @@ F16 = "sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        (f"mma.sp.{F16} {SUMS}, {B}, {B}, {SUMS}, %r9, 0;", "mma.sp is not supported: sparse"),
         (f"mma.block_scale.{F16} {SUMS}, {A}, {B}, {SUMS};", "mma.block_scale is not supported"),
         ("ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {%r0, %r1}, [%r2];", "only matrices of .b16"),
         (f"mma.{F16} {SUMS}, {A}, {B};", "takes 4 operands, not 3"),

@@ -23,6 +23,7 @@ class Workaround:
     fault: str
     edit: Callable[[Function, Target], None] | None = None
     feature: Callable[[Target], str | None] = lambda _: None  # one that LLVM is told that the GPU lacks
+    keeps_feature: Callable[[str], bool] = lambda _: False  # whether a module must have it all the same
     option: str | None = None  # one that is true by default, to make false
     prepare: Callable[[str], str] | None = None  # an edit before the optimiser
     edit_module: Callable[[str, Target], str] | None = None  # one after it, before those of single functions
@@ -190,6 +191,7 @@ WORKAROUNDS = (
         "A barrier or a fence in or after a loop loses its wait for what the loop's later blocks access",
         memory.wait_at_fences,
         memory.barrier_feature,
+        memory.waits_for_itself,
     ),
 )
 NAMES = tuple(workaround.name for workaround in WORKAROUNDS)
@@ -205,8 +207,9 @@ def options() -> list[str]:
     return [f"-{w.option}={str(debug.skipped(w.name)).lower()}" for w in WORKAROUNDS if w.option]
 
 
-def features(target: Target) -> str:
-    return ",".join(f"-{feature}" for workaround in _active() if (feature := workaround.feature(target)))
+def features(target: Target, module: str) -> str:
+    lacking = (workaround.feature(target) for workaround in _active() if not workaround.keeps_feature(module))
+    return ",".join(f"-{feature}" for feature in lacking if feature)
 
 
 def prepare(module: str) -> str:

@@ -112,12 +112,17 @@ def barrier_feature(target: Target) -> str | None:
     return "back-off-barrier" if target.family in ("RDNA2", "RDNA3") else None
 
 
+def waits_for_itself(code: str) -> bool:
+    """Whether it has a barrier that lets loads from global memory stay in flight."""
+    return "call void @llvm.amdgcn.s.waitcnt(" in code
+
+
 def wait_at_fences(function: Function, target: Target) -> None:
     """LLVM's first visit to a block comes before it knows what a loop's later blocks leave pending."""
     if not _is_ordered(function):
         return
     blocks = function.blocks()
-    after_writes = _after_writes(function, blocks)
+    after_writes, barriers_wait = _after_writes(function, blocks), not waits_for_itself(function.body)
 
     def wait(stores: bool, match: re.Match[str]) -> str:
         text, start = match.string, match.start()
@@ -131,7 +136,7 @@ def wait_at_fences(function: Function, target: Target) -> None:
         if target.family.startswith("CDNA"):
             operand = _CDNA_SHARED_ONLY if match["scope"] == _BLOCK else 0
             return _with_wait(match, [_wait("waitcnt", f"i32 {operand}")])
-        if _BARRIER_NEXT.match(text, match.end()):
+        if barriers_wait and _BARRIER_NEXT.match(text, match.end()):
             return match[0]
         return (_pending_store(function) if stores else "") + _with_wait(match, [_wait("waitcnt", "i32 0")])
 

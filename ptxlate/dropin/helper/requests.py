@@ -34,6 +34,7 @@ def order_at(memory: ProgramMemory, address: int) -> Order:
         soft_traps=True,
         split_grid=bool(split),
         cooperative=True,
+        any_launch=True,
         big_shared=bool(big_shared),
     )
     return Order(module, image, memory.text(name), options)

@@ -1,22 +1,16 @@
-"""Arrangements of a matrix over lanes and registers, and the moves from one to another.
-
-An element's place is a number, whose bits are those of its lane, of its register and, for 16-bit
-elements, of its half. A layout says which bit of the row, column or k each of those bits stands for.
-"""
+"""Moves from one arrangement of a matrix to another."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 
 from ptxlate.lower.builder import FALSE, Value
 from ptxlate.lower.lane_patterns import ROW_SHL, ROW_SHR, exchange
 from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
-
-Bit = str | None  # None: the same data either way
-Place = frozenset[str]  # the bits that are set in a register's number
+from ptxlate.plan.fragments import Arrangement, Place, places
+from ptxlate.targets import WARP_SIZE
 
 _BANKS = {2: 0b1010, 3: 0b1100}  # DPP can write just the lanes in which one of these lane bits is set
 _ALL_ROWS = _ALL_BANKS = 0b1111
@@ -24,32 +18,7 @@ _ALL_ROWS = _ALL_BANKS = 0b1111
 _LOW_HALVES, _HIGH_HALVES, _HIGH_HALVES_CROSSED = 0x05040100, 0x07060302, 0x03020706
 
 
-@cache
-def places(registers: tuple[Bit, ...]) -> tuple[Place, ...]:
-    return tuple(
-        frozenset(bit for position, bit in enumerate(registers) if bit and number >> position & 1)
-        for number in range(1 << len(registers))
-    )
-
-
-@dataclass(frozen=True)
-class Layout:
-    lanes: tuple[Bit, ...]
-    registers: tuple[Bit, ...]
-    half: Bit = None
-
-    def exchanged(self, one: Bit, other: Bit) -> Layout:
-        def swap(bit: Bit) -> Bit:
-            return other if bit == one else one if bit == other else bit
-
-        return Layout(tuple(map(swap, self.lanes)), tuple(map(swap, self.registers)), swap(self.half))
-
-    def weights(self, of: dict[str, int]) -> tuple[int, ...]:
-        """For each lane bit, the weight of what it stands for."""
-        return tuple(of.get(bit or "", 0) for bit in self.lanes)
-
-
-def rearrange(op: Op, words: Sequence[Value], source: Layout, target: Layout) -> list[Value]:
+def rearrange(op: Op, words: Sequence[Value], source: Arrangement, target: Arrangement) -> list[Value]:
     """Integer registers in one layout as registers in another. Every lane must be active."""
     if all(word.const == 0 for word in words):
         return [words[0]] * len(places(target.registers))
@@ -58,15 +27,22 @@ def rearrange(op: Op, words: Sequence[Value], source: Layout, target: Layout) ->
     return [mover.words[place] for place in places(target.registers)]
 
 
+def across(op: Op, value: Value, mask: int) -> Value:
+    """`value` as it is in the lane of the wave whose number differs in these bits."""
+    moved = exchange(op, value, tuple(lane ^ mask for lane in range(WARP_SIZE))) if mask < WARP_SIZE else None
+    wave = Wave.of(op)
+    return moved or wave.fetch(value, op.b.xor(wave.number([4 << bit for bit in range(6)]), 4 * mask))
+
+
 class _Mover:
-    def __init__(self, op: Op, words: Sequence[Value], layout: Layout) -> None:
+    def __init__(self, op: Op, words: Sequence[Value], layout: Arrangement) -> None:
         self._op = op
         self._b = op.b
         self._wave = Wave.of(op)
         self.words = dict(reversed(list(zip(places(layout.registers), words, strict=True))))
         self.layout = layout
 
-    def move_to(self, target: Layout) -> None:
+    def move_to(self, target: Arrangement) -> None:
         half = self.layout.half
         if half and target.half and half != target.half:
             if target.half in self.layout.registers:
@@ -86,7 +62,7 @@ class _Mover:
             (place, low, self.words[place | {bit}]) for place, low in self.words.items() if bit not in place
         ]
 
-    def _raise(self, bit: str, target: Layout) -> None:
+    def _raise(self, bit: str, target: Arrangement) -> None:
         """Make a register bit a lane bit, in place of one that the target does not need there."""
         lanes = self.layout.lanes
         free = [position for position, held in enumerate(lanes) if held is None or held in target.registers]
@@ -101,7 +77,9 @@ class _Mover:
                 words[place], words[place | {displaced}] = self._transpose(low, high, position)
         self.words = words
         registers = tuple(displaced if held == bit else held for held in self.layout.registers)
-        self.layout = Layout((*lanes[:position], bit, *lanes[position + 1 :]), registers, self.layout.half)
+        self.layout = Arrangement(
+            (*lanes[:position], bit, *lanes[position + 1 :]), registers, self.layout.half
+        )
 
     def _transpose(self, low: Value, high: Value, position: int) -> tuple[Value, Value]:
         """Trade `low` where a lane bit is set for `high` where it is clear."""
@@ -119,9 +97,7 @@ class _Mover:
         return self._b.intrinsic("amdgcn.update.dpp", old.type, old, new, control, _ALL_ROWS, banks, FALSE)
 
     def _across(self, word: Value, position: int) -> Value:
-        moved = exchange(self._op, word, tuple(lane ^ 1 << position for lane in range(32)))
-        assert moved is not None
-        return moved
+        return across(self._op, word, 1 << position)
 
     def _halves(self, low: Value, high: Value, selector: Value | int) -> Value:
         return self._b.intrinsic("amdgcn.perm", "i32", high, low, selector)
@@ -143,7 +119,7 @@ class _Mover:
         }
         self.layout = self.layout.exchanged(self.layout.half, self.layout.lanes[position])
 
-    def _permute(self, target: Layout) -> None:
+    def _permute(self, target: Arrangement) -> None:
         """The last step: every lane fetches each of its registers from the lane that has it."""
         lanes = self.layout.lanes
         if all(held in (None, wanted) for held, wanted in zip(lanes, target.lanes, strict=True)):

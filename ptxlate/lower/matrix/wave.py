@@ -1,67 +1,41 @@
-"""Code that the whole wave runs: written once, at the best place, and used again wherever it reaches."""
+"""Functions of the lane, each written once at the function's entry, and fetching from other lanes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Sequence
 
-from ptxlate.lower.builder import Value, i32
-from ptxlate.lower.context import FunctionContext, Mark
+from ptxlate.lower.builder import GLOBAL, Value, const, i32
+from ptxlate.lower.context import FunctionContext
 from ptxlate.lower.op import Op
-
-_Made = TypeVar("_Made")
 
 
 class Wave:
     def __init__(self, function: FunctionContext) -> None:
         self._function = function
         self._b = function.builder
-        self._return: Mark | None = None  # where code goes, if not at the end
-        self._entry = function.entry
-        self._made: dict[Hashable, tuple[Any, Mark]] = {}
         self._numbers: dict[Hashable, Value] = {}
-        # What lane bit 5 stands for in a PTX register: the other warp's data, a copy, or nothing at all.
-        layouts: dict[str, tuple[str | None, ...]] = {"native": (), "packed": ("warp",), "spread": (None,)}
-        self.upper_lanes = layouts[function.warp.layout.name]
 
     @classmethod
     def of(cls, op: Op) -> Wave:
         return op.function.part(cls)
 
-    @contextmanager
-    def at(self, mark: Mark) -> Iterator[None]:
-        b = self._b
-        saved = b.lines, self._return
-        b.lines, self._return = [], mark
-        yield
-        mark.lines[mark.index] = "\n".join([mark.lines[mark.index], *b.lines])
-        b.lines, self._return = saved
-
-    def once(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
-        """What `make` gives, or gave earlier. LLVM would not merge cross-lane moves in different blocks."""
-        here = self._return or Mark(self._function.block, self._b.lines, len(self._b.lines))
-        if key not in self._made or not self._made[key][1].reaches(here):
-            self._made[key] = make(), here
-        made: _Made = self._made[key][0]
-        return made
-
-    def _of_lane(self, key: Hashable, make: Callable[[], Value]) -> Value:
+    def _at_entry(self, key: Hashable, make: Callable[[Value], Value]) -> Value:
         if key not in self._numbers:
-            b = self._b
-            hint, b.hint = b.hint, "lane"
-            self._numbers[key] = make()
-            b.hint = hint
+            b, entry = self._b, self._function.entry
+            saved = b.lines, b.hint
+            b.lines, b.hint = [], "lane"
+            if "lane" not in self._numbers:
+                self._numbers["lane"] = self._function.warp.wave_lane()
+            self._numbers[key] = make(self._numbers["lane"])
+            entry.lines[entry.index] = "\n".join([entry.lines[entry.index], *b.lines])
+            b.lines, b.hint = saved
         return self._numbers[key]
 
-    def _at_entry(self, key: Hashable, make: Callable[[Value], Value]) -> Value:
-        """A function of the lane alone."""
-
-        def write() -> Value:
-            with self.at(self._entry):
-                return make(self._of_lane("lane", self._function.warp.wave_lane))
-
-        return self._of_lane(key, write)
+    def zeros(self) -> Value:
+        """The address of 16 bytes of zeros, hidden from LLVM, which would work it out again in each loop."""
+        address = self._function.kernel.constant(const("i128", 0))
+        pure = " nounwind willreturn memory(none)"
+        return self._at_entry("zeros", lambda _: self._b.call(GLOBAL, 'asm "", "=s,0"', address, suffix=pure))
 
     def bit(self, position: int) -> Value:
         """Whether this bit of the lane is set."""

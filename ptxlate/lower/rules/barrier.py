@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ptxlate.analysis.quiet import quiet_barriers
 from ptxlate.ir.model import Operand
 from ptxlate.isa.forms import Trait, Words, rule
 from ptxlate.isa.types import PRED, U32
@@ -33,8 +34,19 @@ def _meet(b: Builder, op: Op, wait: bool, predicate: Value | None = None) -> Val
         return barriers.wait(number, threads) if wait else None
     if predicate:
         return barriers.count_in_block(predicate)
-    group_wait(b, op)
+    if _is_quiet(op):
+        barriers.shared_memory_only(op.kernel.target)
+    else:
+        group_wait(b, op)
     return None
+
+
+def _is_quiet(op: Op) -> bool:
+    """Only kernels that keep loads in flight round their barriers gain from knowing."""
+    kernel = op.kernel.source
+    may_gain = kernel.has(Trait.FRAGMENTS | Trait.ASYNC) and not op.kernel.memory.overflow
+    is_plain = not op.function.barriers.plan.groups
+    return may_gain and is_plain and op.instruction in kernel.get(quiet_barriers)
 
 
 @rule("bar{.cta}.sync", "number:raw, threads:raw?", _ALIGNED)

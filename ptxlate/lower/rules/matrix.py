@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from ptxlate.ir.model import Operand, Register, items_of
+from ptxlate.ir.model import Operand, items_of
 from ptxlate.isa.forms import Trait, refuse, rule
-from ptxlate.isa.matrix import Fragment, layout_fault, register_type, shape_of
+from ptxlate.isa.matrix import Fragment, layout_fault, shape_of
+from ptxlate.isa.types import bits_type
 from ptxlate.lower.builder import Builder, Value
 from ptxlate.lower.matrix import cores, portable
 from ptxlate.lower.op import Op
-from ptxlate.plan.matrix_cores import SMALL_FLOATS
+from ptxlate.plan.matrix_cores import SMALL_FLOATS, Product
 
 refuse("mma.block_scale", "block-scaled products are not translated")
 
 WARP_WIDE = Trait.EFFECT | Trait.VARYING | Trait.CONVERGENT | Trait.ALIGNED | Trait.FRAGMENTS
 _PRODUCT = WARP_WIDE | Trait.MATRIX | Trait.MODAL
-# Moves between layouts have no effect, so those that nothing needs are dropped.
-_MOVE = Trait.INTERNAL | Trait.FRAGMENTS | Trait.ALIGNED | Trait.VARYING
 _OPERANDS = "d:raw <- a:raw, b:raw, c:raw"
 _ROUNDINGS = "rn rz rm rp"
 _TYPES = ".dtype.atype.btype.ctype"
@@ -86,38 +85,10 @@ def quad_pair_products(b: Builder, op: Op, a: Operand, bs: Operand, c: Operand) 
     op.write_vector(op.operands[0], result.register_type, portable.multiply_quad_pairs(op, *words))
 
 
-def _words(op: Op, operand: Operand, element: str) -> list[Value]:
-    """Operands of any number, whose types the pass has checked."""
-    type = register_type(element)
-    return [op.b.bitcast(op.read(item, type, keep=True), f"i{type.bits}") for item in items_of(operand)]
-
-
-@rule("sums.pack", "sums:raw <- c:raw", _MOVE)
-def pack_sums(b: Builder, op: Op, c: Operand) -> None:
-    """From PTX's layout to AMD's. This and the next two have their kind of `Sums` as their detail."""
-    kind = op.instruction.detail
-    op.function.values[op.instruction.writes[0]] = cores.pack_sums(op, kind, _words(op, c, kind.element))
-
-
-@rule("sums.unpack", "d:raw <- sums:raw", _MOVE)
-def unpack_sums(b: Builder, op: Op, sums: Register) -> None:
-    kind = op.instruction.detail
-    op.write_vector(
-        op.operands[0], register_type(kind.element), cores.unpack_sums(op, kind, op.function.read(sums))
-    )
-
-
-@rule("sums.scale", "d:raw <- sums:raw, factors:raw", _MOVE)
-def scale_sums(b: Builder, op: Op, sums: Register, factors: Operand) -> None:
-    """The factors are in PTX's layout."""
-    kind = op.instruction.detail
-    scaled = cores.scale(op, kind, op.function.read(sums), _words(op, factors, kind.element))
-    op.function.values[op.instruction.writes[0]] = scaled
-
-
-@rule("sums.multiply", "d:raw <- a:raw, b:raw, sums:raw", WARP_WIDE | Trait.INTERNAL | Trait.USES_FLOATS)
-def multiply_on_cores(b: Builder, op: Op, a: Operand, bs: Operand, sums: Register) -> None:
+@rule("cores.multiply", "d:raw <- a:raw, b:raw, c:raw", WARP_WIDE | Trait.INTERNAL | Trait.USES_FLOATS)
+def multiply_on_cores(b: Builder, op: Op, *sources: Operand) -> None:
     """Its detail is a `Product`."""
-    plan = op.instruction.detail
-    x, y = _words(op, a, plan.shape.a.element), _words(op, bs, plan.shape.b.element)
-    op.function.values[op.instruction.writes[0]] = cores.multiply(op, plan, x, y, op.function.read(sums))
+    plan: Product = op.instruction.detail
+    d, *types = (bits_type(fragment.register_type) for fragment in plan.shape.operands)
+    a, bs, c = ([op.read(item, t) for item in items_of(o)] for o, t in zip(sources, types, strict=True))
+    op.write_vector(op.operands[0], d, cores.multiply(b, plan, a, bs, c))

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ptxlate.ir import model
 from ptxlate.ir.model import Operand
 from ptxlate.isa.forms import Trait, refuse, rule
-from ptxlate.isa.matrix import BLOCK, QUAD, Fragment, dimensions
+from ptxlate.isa.matrix import stored_as
 from ptxlate.lower.addresses import pointer_to
-from ptxlate.lower.builder import GENERIC, SHARED, Builder, Value, const, vector_of
+from ptxlate.lower.builder import GENERIC, SHARED, Builder, Value, i32, vector_of
 from ptxlate.lower.matrix import rows
-from ptxlate.lower.matrix.rows import ROW_BYTES, LaneRows, Notes, StridedRows
 from ptxlate.lower.matrix.wave import Wave
 from ptxlate.lower.op import Op
 from ptxlate.lower.rules.matrix import WARP_WIDE, read_fragment
@@ -23,19 +21,10 @@ _BLOCKS = ".sync.aligned.m8n8.count{.trans}{.space}.b16"
 _COUNTS = "x1 x2 x4"
 
 
-def _lane_rows(b: Builder, op: Op, address: Operand) -> LaneRows:
-    """Constants stay apart from the base, so that accesses with one base exchange their addresses once."""
-
-    def narrow(operand: Operand) -> Value:
-        pointer = pointer_to(op, operand, op["space"])
-        cast = b.cast("addrspacecast", pointer, SHARED) if pointer.type == GENERIC else pointer
-        return b.bitcast(b.bitcast(cast, SHARED), "i32")
-
-    if not isinstance(address, model.Address) or not isinstance(address.base, model.Register):
-        return LaneRows(narrow(address), 0)
-    base = model.Address(address.base, 0)
-    key = "base", op.function.read(address.base).ref, op["space"]
-    return LaneRows(Wave.of(op).once(key, lambda: narrow(base)), address.offset)
+def _lane_rows(b: Builder, op: Op, address: Operand) -> Value:
+    pointer = pointer_to(op, address, op["space"])
+    cast = b.cast("addrspacecast", pointer, SHARED) if pointer.type == GENERIC else pointer
+    return b.bitcast(b.bitcast(cast, SHARED), "i32")
 
 
 @rule(
@@ -46,12 +35,7 @@ def _lane_rows(b: Builder, op: Op, address: Operand) -> LaneRows:
     space=_SHARED,
 )
 def ldmatrix(b: Builder, op: Op, address: Operand) -> list[Value]:
-    count, source = int(op["count"][1:]), _lane_rows(b, op, address)
-    registers = rows.block_bits(count)
-    blocks = [(source, block) for block in range(count)]
-    words = rows.load_blocks(op, blocks, registers, "trans" in op, rows.fragment_layout(op, registers))
-    op.function.part(Notes).add(op, source, "trans" in op, words)
-    return words
+    return rows.load_blocks(op, _lane_rows(b, op, address), int(op["count"][1:]), "trans" in op)
 
 
 @rule(
@@ -72,86 +56,41 @@ def movmatrix(b: Builder, op: Op, word: Value) -> Value:
     return rows.transpose_block(op, word)
 
 
-class _Matrix:
-    """The memory behind a fragment of `wmma`. Its "rows" are the runs of neighbouring elements."""
+def _accesses(op: Op, address: Operand, stride: Value | None) -> Iterator[tuple[str, list[Value]]]:
+    """For each register of a fragment of `wmma`, the type and the addresses of its parts."""
+    b, wave, stored = op.b, Wave.of(op), stored_as(op.form)
+    fragment, bits = stored.fragment, stored.fragment.bits
+    if stored.crosswise and bits < 8:
+        raise op.error(f"{op.opcode} has only the layout .{'col' if fragment.role == 'b' else 'row'}")
+    base = pointer_to(op, address, op["space"])
+    elements = b.resize(stride or i32(stored.stride), base.bits)
+    row_bytes = b.mul(elements, bits // 8) if bits >= 8 else b.lshr(elements, (8 // bits).bit_length() - 1)
 
-    def __init__(self, op: Op, address: Operand, stride: Value | None) -> None:
-        b, role = op.b, op["matrix"].replace("d", "c")
-        self._op = op
-        self.fragment = fragment = Fragment.of(role, op["element"], op["shape"], opaque=True)
-        self.crosswise = (op["layout"] == "row") == (role == "b")  # a register's elements lie in several rows
-        if self.crosswise and fragment.bits < 8:
-            raise op.error(f"{op.opcode} has only the layout .{'col' if role == 'b' else 'row'}")
-        m, n, k = dimensions(op["shape"])
-        lines, along = {"a": (m, k), "b": (n, k), "c": (m, n)}[role]
-        self.base = pointer_to(op, address, op["space"])
-        width = self.base.bits
-        elements = (
-            b.resize(stride, width) if stride else const(f"i{width}", lines if self.crosswise else along)
-        )
-        self.stride = (
-            b.mul(elements, fragment.bits // 8)
-            if fragment.bits >= 8
-            else b.lshr(elements, (8 // fragment.bits).bit_length() - 1)
-        )
-        self._per_lane = 2 if role == "c" else fragment.per_register  # neighbours along a line
+    def strided(start: Value, row: Value, byte: Value) -> Value:
+        return b.offset(start, b.add(b.mul(b.resize(row, base.bits), row_bytes), b.resize(byte, base.bits)))
 
-    def _corners(self) -> list[tuple[int, int]]:
-        """For each register, the line and the place along it of lane 0's first element."""
-        fragment = self.fragment
-        corners = {
-            register: (BLOCK * line, QUAD * self._per_lane * step + index)
-            for line in range(fragment.lines)
-            for step in range(fragment.depth)
-            for index, register in enumerate(fragment.block(line, step))
-        }
-        return [corners[register] for register in range(len(corners))]
-
-    def accesses(self) -> Iterator[tuple[str, list[Value]]]:
-        """For each register, the type and the addresses of its parts."""
-        op, bits, wave = self._op, self.fragment.bits, Wave.of(self._op)
-        step = self._per_lane
-        line_weights, along_weights = (0, 0, 1, 2, 4), (step, 2 * step)
-        down, across = (along_weights, line_weights) if self.crosswise else (line_weights, along_weights)
-        byte = wave.number([weight * bits // 8 for weight in across])
-        first = rows.strided(op, self.base, self.stride, wave.number(down), byte)
-
-        def address(row: int, column: int) -> Value:
-            return rows.strided(op, first, self.stride, const("i32", row), const("i32", column * bits // 8))
-
-        for line, along in self._corners():
-            if self.crosswise:
-                yield f"i{bits}", [address(along + i, line) for i in range(self.fragment.per_register)]
-            else:
-                yield f"i{max(32, bits)}", [address(line, along)]
-
-    def blocks(self) -> StridedRows | None:
-        """A or B as rows of 16 bytes, as `ldmatrix` would find them."""
-        fragment = self.fragment
-        if fragment.role == "c" or fragment.bits > 32 or (self.crosswise and fragment.bits != 16):
-            return None
-        corners = [corner[::-1] if self.crosswise else corner for corner in self._corners()]
-        starts = [(row, column * fragment.bits // 8) for row, column in corners]
-        return StridedRows(self.base, self.stride, starts, min(ROW_BYTES, 4 * fragment.count))
+    line_weights, along_weights = (0, 0, 1, 2, 4), (stored.per_lane, 2 * stored.per_lane)
+    down, across = (along_weights, line_weights) if stored.crosswise else (line_weights, along_weights)
+    first = strided(base, wave.number(down), wave.number([weight * bits // 8 for weight in across]))
+    parts = fragment.per_register if stored.crosswise else 1
+    for row, column in stored.corners:
+        pointers = [strided(first, i32(row + part), i32(column * bits // 8)) for part in range(parts)]
+        yield f"i{max(32, bits) // parts}", pointers
 
 
 def wmma_load(b: Builder, op: Op, address: Operand, stride: Value | None) -> None:
-    matrix = _Matrix(op, address, stride)
     words = [
         b.as_integer(b.pack([b.load(type, pointer, int(type[1:]) // 8) for pointer in pointers]))
-        for type, pointers in matrix.accesses()
+        for type, pointers in _accesses(op, address, stride)
     ]
-    if blocks := matrix.blocks():
-        op.function.part(Notes).add(op, blocks, matrix.crosswise, words)
-    fragment = matrix.fragment
+    fragment = stored_as(op.form).fragment
     op.write_vector(op.operands[0], fragment.register_type, words * (fragment.count // len(words)))
 
 
 def wmma_store(b: Builder, op: Op, address: Operand, source: Operand, stride: Value | None) -> None:
-    matrix = _Matrix(op, address, stride)
-    words = read_fragment(op, source, matrix.fragment)
+    words = read_fragment(op, source, stored_as(op.form).fragment)
     op.function.warp.synchronise()
-    for word, (type, pointers) in zip(words, matrix.accesses(), strict=True):
+    for word, (type, pointers) in zip(words, _accesses(op, address, stride), strict=True):
         parts = b.unpack(b.bitcast(word, vector_of(len(pointers), type))) if len(pointers) > 1 else [word]
         for part, pointer in zip(parts, pointers, strict=True):
             b.store(part, pointer, part.bits // 8)

@@ -1,11 +1,10 @@
-"""Loads, stores and copies."""
+"""Loads and stores."""
 
 from __future__ import annotations
 
 from ptxlate.ir import model
 from ptxlate.ir.model import Operand
 from ptxlate.isa.forms import Trait, Words, rule
-from ptxlate.isa.types import PRED, TYPES, U32
 from ptxlate.lower.addresses import SHARED_WORDS, pointer_to
 from ptxlate.lower.builder import CONSTANT, LOCAL, SHARED, Builder, Cell, Value, bits_of, const, vector_of
 from ptxlate.lower.memory_model import SCOPE_WORDS, atomic_load, atomic_store, fence
@@ -148,61 +147,3 @@ def clear(b: Builder, op: Op, address: Operand, size: Value, zero: Value) -> Non
         b.leave_if(b.icmp("ult", left.get(), 8), done)
         left.set(b.sub(left.get(), 8))
         b.store(const("i64", 0), b.offset(start, b.resize(left.get(), start.bits)), 8)
-
-
-def _read_part(b: Builder, source: Value, type: str, count: Value) -> Value:
-    """The first `count` bytes at `source`, then zeros. Nothing past them is read."""
-    size = bits_of(type) // 8
-    data = Cell(b, const(type, 0))
-    with b.when(b.icmp("uge", count, size)):
-        data.set(b.load(type, source, size))
-    with b.when(b.icmp("ult", b.sub(count, 1), size - 1)):
-        whole = f"i{8 * size}"
-        left, gathered = Cell(b, count), Cell(b, const(whole, 0))
-        with b.loop() as done:
-            index = b.sub(left.get(), 1)
-            byte = b.load("i8", b.offset(source, b.resize(index, 64)), 1)
-            gathered.set(b.or_(b.shl(gathered.get(), 8), b.resize(byte, 8 * size)))
-            left.set(index)
-            b.leave_if(b.icmp("eq", index, 0), done)
-        data.set(b.bitcast(gathered.get(), type))
-    return data.get()
-
-
-@rule(
-    "cp.async.cache.to.global{.L2::cache_hint}{.prefetch}",
-    "to:raw, from:raw, size:u32, valid:raw?, policy:raw?",
-    _LOAD | _STORE,
-    cache="ca cg",
-    to="shared shared::cta",
-    prefetch=_PREFETCH,
-)
-def copy(b: Builder, op: Op, to: Operand, source: Operand, size: Value, *rest: Operand | None) -> None:
-    """The copy is done at once, which is one of the timings that PTX allows."""
-    if size.const not in ((4, 8, 16) if op["cache"] == "ca" else (16,)):
-        raise op.error("cp.async copies 16 bytes, or with .ca also 4 or 8", op.operands[2])
-    assert size.const
-    extra = [operand for operand in rest if operand is not None]
-    if "L2::cache_hint" in op and extra:
-        op.read(extra.pop(), TYPES["b64"])
-    if len(extra) > 1:
-        raise op.error("a cache policy needs .L2::cache_hint", extra[1])
-    count = size
-    if extra and any(
-        isinstance(leaf, model.Register) and leaf.type is PRED for leaf in model.leaves(extra[0])
-    ):
-        count = b.select(op.read(extra[0], PRED), 0, size)
-    elif extra:
-        count = op.read(extra[0], U32)
-    type, origin = vector_of(size.const // 4, "i32"), pointer_to(op, source, "global")
-    data = (
-        b.load(type, origin, size.const) if count.const == size.const else _read_part(b, origin, type, count)
-    )
-    b.store(data, pointer_to(op, to, "shared"), size.const)
-
-
-@rule("cp.async.commit_group")
-@rule("cp.async.wait_all")
-@rule("cp.async.wait_group", "groups:u32")
-def wait_for_copies(b: Builder, op: Op, groups: Value | None = None) -> None:
-    """The copies are done already."""

@@ -26,7 +26,7 @@ from ptxlate.plan.barriers import (
     WORDS,
     BarrierPlan,
 )
-from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
+from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE, Target
 
 # A word has the mask of waiting warps in its low half, then the warps that arrived and their true predicates.
 _ARRIVED, _SUM = 32, 40
@@ -70,6 +70,19 @@ class Barriers:
         fence(self._b, "release", "cta")
         self._b.intrinsic("amdgcn.s.barrier", "void")
         fence(self._b, "acquire", "cta")
+
+    def shared_memory_only(self, target: Target) -> None:
+        """The same, but loads from global memory stay in flight."""
+        b = self._b
+        fence(b, "release", "warp")
+        if target.family == "RDNA4":
+            b.intrinsic("amdgcn.s.wait.dscnt", "void", const("i16", 0))
+        else:
+            b.intrinsic(
+                "amdgcn.s.waitcnt", "void", 0xFC07 if target.family == "RDNA3" else 0xC07F
+            )  # lgkmcnt(0)
+        b.intrinsic("amdgcn.s.barrier", "void")
+        fence(b, "acquire", "warp")
 
     def count_in_block(self, predicate: Value) -> Value:
         """A barrier that counts true predicates. The tally only grows, so it needs no start or reset."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ptxlate.analysis.lockstep import Leaving
 from ptxlate.analysis.uniformity import Group
 from ptxlate.ir import ssa
-from ptxlate.ir.flow import cut, redirect
+from ptxlate.ir.flow import copy_blocks, cut, redirect
 from ptxlate.ir.graphs import reachable
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Block, Instruction
+from ptxlate.ir.model import Block
 from ptxlate.isa.forms import Trait
 from ptxlate.passes import pass_
 
@@ -37,19 +37,9 @@ def duplicate_tails(kernel: Kernel) -> bool:
                 if block.terminator.form.has(Trait.RETURNS):  # a function has just one
                     cut(block, len(block.instructions) - 1, "exit")
             for (fork, start), tail in tails.items():
-                redirect(fork, start, _copies(tail)[start])
+                redirect(fork, start, copy_blocks(tail)[start])
     return bool(tails)
 
 
 def _is_idle(block: Block) -> bool:
     return len(block.instructions) == 1
-
-
-def _copies(blocks: list[Block]) -> dict[Block, Block]:
-    copies = {block: Block(block.name, pinned=block.pinned) for block in blocks}
-    for old, new in copies.items():
-        new.successors = [copies.get(successor, successor) for successor in old.successors]
-        new.insert(
-            0, *(Instruction(i.form, i.operands, i.origin, i.statement, i.detail) for i in old.instructions)
-        )
-    return copies

@@ -1,23 +1,26 @@
-"""`mma` and `wmma` as 16 by 16 operations of the matrix cores, on sums in AMD's layout.
+"""`mma` and `wmma` as operations of the matrix cores, between moves to AMD's layouts and back.
 
 Two `mma` of 16 by 8 with the same A make one such operation. The first waits for the second if nothing
 reads its result meanwhile. Otherwise the second, with what prepares its B and C, moves up to the first.
+Where larger groups pay, they form in the same way, from those that can wait.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from ptxlate.analysis.dataflow import Users
 from ptxlate.analysis.epochs import memory_epochs
+from ptxlate.analysis.whole import whole_blocks
 from ptxlate.ir.edit import Cursor
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Block, Instruction, Operand, Register, Sink, Special, Vector, items_of
-from ptxlate.ir.values import original
+from ptxlate.ir.model import Block, Instruction, Operand, Register, Special, items_of
+from ptxlate.ir.values import definition_of, original, possible_values
 from ptxlate.isa.forms import Trait
-from ptxlate.isa.matrix import Panel, layout_fault, shape_of
+from ptxlate.isa.matrix import layout_fault, shape_of, stored_as
 from ptxlate.passes import pass_
-from ptxlate.plan.matrix_cores import Method, Product, method_for
+from ptxlate.passes.matrix.tiles import Grid, multiply
+from ptxlate.plan.matrix_cores import method_for
 from ptxlate.ptx.constants import bits_of
 from ptxlate.ptx.tree import Integer, Real
 
@@ -29,30 +32,32 @@ _Position = tuple[int, int]  # where an instruction was; for one that has moved,
 
 @pass_("form-products")
 def form_products(kernel: Kernel) -> bool:
-    """Replace each product that the cores can do by packing its C, multiplying, and unpacking its D."""
-    has_whole_waves = kernel.layout.name == "native" or kernel.layout.mirrored
-    methods = {
-        instruction: method
-        for instruction in kernel.having(Trait.MATRIX)
-        if has_whole_waves
-        and (method := method_for(kernel.target, instruction.form))
-        and _is_well_formed(instruction)
-    }
-    for opcode in dict.fromkeys(i.form.opcode for i in kernel.having(Trait.MATRIX) if i not in methods):
+    """Give the matrix cores each product that they can do."""
+    products = dict.fromkeys(i for i in kernel.having(Trait.MATRIX) if _suits_cores(kernel, i))
+    for opcode in dict.fromkeys(i.form.opcode for i in kernel.having(Trait.MATRIX) if i not in products):
         kernel.slow_paths.append(f"{opcode} runs without matrix cores")
-    for block in dict.fromkeys(instruction.block for instruction in methods):
+    plans = []
+    for block in dict.fromkeys(instruction.block for instruction in products):
         schedule = _Schedule(kernel, block)
-        partners = schedule.pair(_couples(block, methods))
+        grids = _grids(kernel, schedule, [Grid(((i,),), i) for i in block.instructions if i in products])
+        plans.append((block, schedule.instructions(), {grid.last: _planned(grid) for grid in grids}))
+    for block, instructions, at in plans:
         block.instructions = []
-        waiting = set(partners.values())
-        for instruction in schedule.instructions():
-            if instruction not in methods:
+        for instruction in instructions:
+            if instruction in at:
+                multiply(kernel, Cursor(block, instruction), at[instruction])
+            elif instruction not in products:
                 block.append(instruction)
-            elif instruction not in waiting:
-                parts = [partners[instruction], instruction] if instruction in partners else [instruction]
-                for panel in shape_of(instruction.form).panels:
-                    _multiply(Cursor(block, instruction), methods[instruction], parts, panel)
-    return bool(methods)
+    return bool(products)
+
+
+def _suits_cores(kernel: Kernel, instruction: Instruction) -> bool:
+    layout = kernel.layout
+    if not method_for(kernel.target, instruction.form) or not _is_well_formed(instruction):
+        return False
+    if layout.name == "packed":
+        return layout.in_step and instruction.block in kernel.get(whole_blocks, layout.threads_per_wave)
+    return layout.name == "native" or layout.mirrored
 
 
 def _is_well_formed(instruction: Instruction) -> bool:
@@ -74,20 +79,66 @@ def _is_well_formed(instruction: Instruction) -> bool:
     return True
 
 
-def _couples(block: Block, methods: Mapping[Instruction, Method]) -> list[tuple[Instruction, Instruction]]:
-    waiting: dict[Hashable, Instruction] = {}
-    partners: dict[Instruction, Instruction | None] = {}
-    for instruction in filter(methods.__contains__, block.instructions):
-        panels = shape_of(instruction.form).panels
-        if len(panels) == 1 and not panels[0].wide:
-            factor = map(original, items_of(instruction.operands[1]))
-            key = instruction.form, *(item if isinstance(item, Register) else repr(item) for item in factor)
-            first = waiting.pop(key, None)
-            if first and set(first.writes).isdisjoint(instruction.reads):
-                partners[first] = instruction
-            else:
-                waiting[key], partners[instruction] = instruction, None
-    return [(first, second) for first, second in partners.items() if second]
+def _factors(instructions: Sequence[Instruction], operand: int) -> tuple[Operand, ...]:
+    return tuple(item for instruction in instructions for item in items_of(instruction.operands[operand]))
+
+
+def _identities(operands: Sequence[Operand]) -> tuple[Hashable, ...]:
+    return tuple(item if isinstance(item, Register) else repr(item) for item in map(original, operands))
+
+
+def _loads(operands: Sequence[Operand]) -> list[Instruction] | None:
+    """The loads that give these operands, if nothing else does."""
+    made = [definition_of(value) for operand in operands for value in possible_values(operand)]
+    loads = [instruction for instruction in made if instruction and instruction.form.has(Trait.READS)]
+    return loads if len(loads) == len(made) else None
+
+
+def _can_interleave(grid: Grid) -> bool:
+    """Whether B's words in memory have two columns each, so that one load can serve two products."""
+
+    def transposes(load: Instruction) -> bool:
+        return "trans" in load.form.words or (
+            load.form.rule.keyword == "wmma" and stored_as(load.form).crosswise
+        )
+
+    shape, loads = grid.shape, _loads(_factors(grid.rows[0], 2))
+    return shape.c.bits == shape.d.bits == 32 and loads is not None and all(map(transposes, loads))
+
+
+def _planned(grid: Grid) -> Grid:
+    factors = *_factors([row[0] for row in grid.rows], 1), *_factors(grid.rows[0], 2)
+    return grid._replace(in_memory=bool(_loads(factors)), can_interleave=_can_interleave(grid))
+
+
+def _grids(kernel: Kernel, schedule: _Schedule, grids: list[Grid]) -> list[Grid]:
+    users = kernel.get(Users)
+
+    def can_be_large(grid: Grid) -> bool:
+        """Only in a chain of products. Other work on the sums wants a lane to have few columns."""
+        last = grid.last
+        neighbours = [definition_of(items_of(last.operands[3])[0]), *users.of(last.writes[0])]
+        in_chain = any(other and other.form.has(Trait.MATRIX) for other in neighbours)
+        return in_chain and method_for(kernel.target, last.form, large=True) is not None
+
+    def same_a(grid: Grid) -> Hashable:
+        return _identities(_factors(grid.rows[0][:1], 1))
+
+    def same_b(grid: Grid) -> Hashable:
+        return _identities(_factors(grid.rows[0], 2))
+
+    grids = schedule.merge(grids, lambda g: g.blocks[1] == 1 and same_a(g), Grid.beside, may_move=True)
+    grids = schedule.merge(
+        grids,
+        lambda g: g.blocks[1] == 2 and (_can_interleave(g) or can_be_large(g)) and same_a(g),
+        Grid.beside,
+    )
+    grids = schedule.merge(
+        grids, lambda g: g.blocks[1] == 4 and _can_interleave(g) and same_a(g), Grid.beside
+    )
+    return schedule.merge(
+        grids, lambda g: g.blocks[0] == 2 < g.blocks[1] and can_be_large(g) and same_b(g), Grid.above
+    )
 
 
 class _Schedule:
@@ -101,20 +152,41 @@ class _Schedule:
     def instructions(self) -> list[Instruction]:
         return sorted(self._positions, key=self._positions.__getitem__)
 
-    def pair(self, couples: list[tuple[Instruction, Instruction]]) -> dict[Instruction, Instruction]:
-        """For each couple that can be done together at its second, the first."""
-        for first, second in couples:
-            if not self._can_wait(first, second):
-                self._move_up(second, first)
-        return {second: first for first, second in couples if self._can_wait(first, second)}
+    def merge(
+        self,
+        grids: list[Grid],
+        key_of: Callable[[Grid], Hashable],
+        join: Callable[[Grid, Grid], Grid],
+        may_move: bool = False,
+    ) -> list[Grid]:
+        """Join each grid that has a key to the next with the same, if they can be done together there."""
+        waiting: dict[Hashable, Grid] = {}
+        couples: dict[Grid, Grid | None] = {}
+        for grid in sorted(grids, key=lambda grid: self._positions[grid.last]):
+            key = key_of(grid)
+            first = waiting.pop((grid.last.form, key), None)
+            if key and first and first.results.isdisjoint(r for i in grid.members for r in i.reads):
+                couples[first] = grid
+            else:
+                waiting[grid.last.form, key], couples[grid] = grid, None
+        for first, second in couples.items() if may_move else ():
+            if second and not self._can_wait(first, second):
+                self._move_up(second.last, first.last)
+        merged = []
+        for first, second in couples.items():
+            if second and self._can_wait(first, second):
+                merged.append(join(first, second))
+            else:
+                merged += [first, second] if second else [first]
+        return merged
 
     def _is_between(self, instruction: Instruction | None, start: Instruction, end: Instruction) -> bool:
         positions = self._positions
         return instruction in positions and positions[start] < positions[instruction] < positions[end]
 
-    def _can_wait(self, instruction: Instruction, until: Instruction) -> bool:
-        users = (user for register in instruction.writes for user in self._users.of(register))
-        return not any(self._is_between(user, instruction, until) for user in users)
+    def _can_wait(self, grid: Grid, until: Grid) -> bool:
+        users = (user for register in grid.results for user in self._users.of(register))
+        return not any(self._is_between(user, grid.last, until.last) for user in users)
 
     def _can_move(self, instruction: Instruction, anchor: Instruction) -> bool:
         if instruction.form.has(Trait.READS):
@@ -138,33 +210,3 @@ class _Schedule:
                     pending.append(made)
         for turn, member in enumerate(sorted(moved, key=self._positions.__getitem__), 1):
             self._positions[member] = place, turn
-
-
-def _multiply(cursor: Cursor, method: Method, parts: Sequence[Instruction], panel: Panel) -> None:
-    def gathered(
-        operand: int, indices: Sequence[int], of: Sequence[Instruction] = parts
-    ) -> tuple[Operand, ...]:
-        return tuple(items_of(part.operands[operand])[index] for part in of for index in indices)
-
-    shape = shape_of(parts[0].form)
-    product = Product(method, shape, len(parts) == 2 or panel.wide)
-    d, a, b, c = (
-        gathered(0, panel.d),
-        gathered(1, panel.a, parts[:1]),
-        gathered(2, panel.b),
-        gathered(3, panel.c),
-    )
-    name, type = parts[0].writes[0].name, product.takes.register_type
-    start, total = Register(f"{name}.sums", type), Register(f"{name}.product", type)
-    # MFMA cannot saturate, so such a product starts from zero.
-    cursor.do(
-        "sums.pack", start, Vector((Integer(0),) * len(c) if shape.saturates else c), detail=product.takes
-    )
-    cursor.do("sums.multiply", total, Vector(a), Vector(b), start, detail=product)
-    # Eight rows are listed twice.
-    results = [Sink() if register in d[index + 1 :] else register for index, register in enumerate(d)]
-    unpacked = [r.twin() if shape.saturates and isinstance(r, Register) else r for r in results]
-    cursor.do("sums.unpack", Vector(tuple(unpacked)), total, detail=product.gives)
-    for result, term, addend in zip(results, unpacked, c, strict=True) if shape.saturates else ():
-        if term is not result:
-            cursor.do("add.sat.s32", result, term, addend)

@@ -1,0 +1,1 @@
+"""Matrix kernels, translated and as AMD's compilers build them."""

@@ -1,0 +1,52 @@
+"""How many vector registers the live values take, and how many a lane can have."""
+
+from __future__ import annotations
+
+from ptxlate.analysis.uniformity import Group, Uniformity
+from ptxlate.ir.graphs import reachable
+from ptxlate.ir.kernel import Kernel
+from ptxlate.ir.model import Block, Function, Phi, Register
+
+_ADDRESSABLE = 256
+_SIMDS = 4  # that share a work-group's waves
+_REGISTER_FILES = {32: 1024, 64: 512}  # of the smallest SIMD, by wave size
+_MARGIN = 32  # for what only the lowering and LLVM add
+
+
+class Pressure:
+    def __init__(self, kernel: Kernel, function: Function) -> None:
+        self._uniformity = kernel.get(Uniformity, Group(kernel.layout.threads_per_wave), True)
+        waves = -(-kernel.max_threads // (kernel.layout.threads_per_wave * _SIMDS))
+        self._limit = min(_ADDRESSABLE, _REGISTER_FILES[kernel.target.wave_size] // waves) - _MARGIN
+        self._leaving: dict[Block, set[Register]] = {block: set() for block in function.blocks}
+        wanted: dict[Register, list[Block]] = {}  # the blocks at whose ends each is needed
+        for instruction in function.instructions():
+            block = instruction.block
+            for index, register in enumerate(instruction.reads):
+                if isinstance(instruction, Phi):
+                    wanted.setdefault(register, []).append(instruction.edges[index])
+                elif register.definition and register.definition.block is not block:
+                    wanted.setdefault(register, []).extend(block.predecessors)
+        for register, ends in wanted.items():
+            home = register.definition.block if register.definition else None
+
+            def earlier(block: Block, home: Block | None = home) -> list[Block]:
+                return block.predecessors if home and block is not home else []
+
+            for block in reachable(ends, earlier):
+                self._leaving[block].add(register)
+
+    def _words(self, register: Register) -> int:
+        return (register.type.bits + 24) // 32 if self._uniformity.varies(register) else 0
+
+    def spare(self, block: Block) -> int:
+        """The registers that are left where most of a block's values are live. It may be negative."""
+        live = set(self._leaving[block])
+        peak = total = sum(map(self._words, live))
+        for instruction in reversed(block.instructions):
+            ending, starting = live.intersection(instruction.writes), set(instruction.reads) - live
+            live -= ending
+            live |= starting
+            total += sum(map(self._words, starting)) - sum(map(self._words, ending))
+            peak = max(peak, total)
+        return self._limit - peak
