@@ -14,10 +14,11 @@ GRID_WORKSPACE_BYTES = 8
 MAX_CLUSTER_BLOCKS = 16
 CLUSTER_SHARED_STEP = 1024
 MAX_SHARED_BYTES = 227 << 10  # for a block, as on NVIDIA's largest GPUs
-# A slot of the overflow pool has its lock, then room for all of a block's shared memory with our own state.
+# The overflow pool has a lock for each slot, then for each room for a block's shared memory with our state.
 OVERFLOW_LOCK_BYTES = 256
 OVERFLOW_SHARED_BYTES = 232 << 10
 OVERFLOW_SLOT_BYTES = OVERFLOW_LOCK_BYTES + OVERFLOW_SHARED_BYTES
+CLUSTER_SHARED_BYTES = 4 * OVERFLOW_SHARED_BYTES  # a cluster takes slots in a row, and every GPU has four
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ptxlate.analysis.addresses import Addresses
 from ptxlate.analysis.callgraph import CallGraph
-from ptxlate.interface import Options
+from ptxlate.interface import OVERFLOW_SHARED_BYTES, Options
 from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.model import Formal, Function, Register, Symbol, bits_in, registers_in
 from ptxlate.isa.forms import Trait
@@ -25,7 +25,7 @@ from ptxlate.lower.builder import (
     undefined,
     vector_of,
 )
-from ptxlate.lower.overflow import Router, free_slot
+from ptxlate.lower.overflow import Claim, Router, free_slot
 from ptxlate.lower.traps import Traps
 from ptxlate.lower.warps.barriers import Barriers
 from ptxlate.lower.warps.warp import Warp
@@ -76,6 +76,17 @@ class KernelContext:
         back = found.offset - aligned(hidden[-1].offset + hidden[-1].size, 8)
         pointer = b.offset(b.intrinsic("amdgcn.implicitarg.ptr", CONSTANT), back)
         return b.load(f"i{8 * found.size}", pointer, found.size, ", !invariant.load !{}")
+
+    def claim(self, b: Builder) -> Claim | None:
+        """What the work-group takes of the overflow pool."""
+        pool, slots = self.hidden(b, "overflow_pool"), self.hidden(b, "overflow_slots")
+        if not pool or not slots:
+            return None
+        dynamic = self.hidden(b, "dynamic_shared") if self.source.cluster.blocks > 1 else None
+        if not dynamic:
+            return Claim(pool, slots, const("i32", 1))
+        rounded = b.add(dynamic, self.memory.shared_bytes + OVERFLOW_SHARED_BYTES - 1)
+        return Claim(pool, slots, b.binary("udiv", rounded, OVERFLOW_SHARED_BYTES))
 
     def router(self, b: Builder) -> Router | None:
         """Where shared memory overflows: for the function whose code `b` has just begun."""
@@ -171,8 +182,8 @@ class FunctionContext:
         b = self.builder
         if self.source.is_kernel:
             self.barriers.leave()
-            if self.kernel.memory.overflow:
-                free_slot(b, self.warp)
+            if claim := self.kernel.claim(b):
+                free_slot(b, self.warp, claim)
             b.do("ret void")
             return
         signature = self.kernel.signature(self.source)

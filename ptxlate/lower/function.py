@@ -158,10 +158,9 @@ class _Lowering:
 
     def _claim_slot(self) -> None:
         b, kernel, context = self._b, self._kernel, self._context
-        pool, slots = kernel.hidden(b, "overflow_pool"), kernel.hidden(b, "overflow_slots")
-        if pool and slots:
+        if claim := kernel.claim(b):
             trapped = kernel.word(TRAP_VARIABLE) if kernel.options.soft_traps else None
-            claim_slot(b, context.warp, context.barriers, pool, slots, trapped)
+            claim_slot(b, context.warp, context.barriers, claim, trapped)
 
     def _kernel_parameters(self) -> None:
         for formal in self._source.formals:

@@ -10,9 +10,10 @@ slot for each block that can be resident, so launches on any streams share it an
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from ptxlate.errors import PtxlateError
-from ptxlate.interface import OVERFLOW_LOCK_BYTES, OVERFLOW_SLOT_BYTES
+from ptxlate.interface import OVERFLOW_LOCK_BYTES, OVERFLOW_SHARED_BYTES
 from ptxlate.lower.builder import GENERIC, GLOBAL, SHARED, Builder, Cell, Value, const, i32
 from ptxlate.lower.memory_model import (
     atomic_load,
@@ -26,7 +27,7 @@ from ptxlate.lower.warps.barriers import Barriers
 from ptxlate.lower.warps.warp import Warp
 from ptxlate.plan.overflow import Overflow, Place
 
-_SLOT, _ENDED = const(SHARED, 0), const(SHARED, 8)
+_SLOT, _ENDED, _FIRST = const(SHARED, 0), const(SHARED, 8), const(SHARED, 12)
 _POINTER = (
     r"(?P<type>ptr(?: addrspace\(3\))?) (?P<ref>%[-\w$.]+|inttoptr \(i\d+ (?P<number>-?\d+) to [^,]*?\)+)"
 )
@@ -44,25 +45,51 @@ def shared_window(b: Builder) -> Value:
     return b.offset(b.cast("addrspacecast", const(SHARED, anchor), GENERIC), -anchor)
 
 
-def claim_slot(
-    b: Builder, warp: Warp, barriers: Barriers, pool: Value, slots: Value, trapped: Value | None
-) -> None:
+class Claim(NamedTuple):
+    pool: Value
+    slots: Value
+    needed: Value  # slots in a row; more than one only for a cluster
+
+    def lock(self, b: Builder, index: Value) -> Value:
+        return b.bitcast(b.add(self.pool, b.resize(b.mul(index, OVERFLOW_LOCK_BYTES), 64)), GLOBAL)
+
+    def release(self, b: Builder, first: Value, count: Value) -> None:
+        left = Cell(b, count)
+        with b.loop() as done:
+            b.leave_if(b.icmp("eq", left.get(), 0), done)
+            left.set(b.sub(left.get(), 1))
+            atomic_store(b, i32(0), self.lock(b, b.add(first, left.get())), "relaxed", "gpu")
+
+    def attempt(self, b: Builder, first: Value) -> Value:
+        """Take all the slots from `first` on, or none."""
+        taken = Cell(b, i32(0))
+        with b.loop() as done:
+            lock = self.lock(b, b.add(first, taken.get()))
+            b.leave_if(b.icmp("ne", compare_and_swap(b, lock, i32(0), i32(1), "acquire", "gpu"), 0), done)
+            taken.set(b.add(taken.get(), 1))
+            b.leave_if(b.icmp("uge", taken.get(), self.needed), done)
+        is_ours = b.icmp("eq", taken.get(), self.needed)
+        self.release(b, first, b.select(is_ours, 0, taken.get()))
+        return is_ours
+
+
+def claim_slot(b: Builder, warp: Warp, barriers: Barriers, claim: Claim, trapped: Value | None) -> None:
     """A block that has trapped keeps its slot, so after a trap those that find none free just end."""
     with b.when(b.and_(b.icmp("eq", warp.thread_number(), 0), _is_a_thread(b, warp))):
         row = b.add(b.mul(warp.block_index(2), warp.grid_size(1)), warp.block_index(1))
         number = Cell(b, b.add(b.mul(row, warp.grid_size(0)), warp.block_index(0)))
         found = Cell(b, const("i64", 0))
         with b.loop() as done:
-            index = b.binary("urem", number.get(), slots)
-            lock = b.add(pool, b.mul(b.resize(index, 64), OVERFLOW_SLOT_BYTES))
-            is_ours = b.icmp(
-                "eq", compare_and_swap(b, b.bitcast(lock, GLOBAL), i32(0), i32(1), "acquire", "gpu"), 0
-            )
-            found.set(b.select(is_ours, b.add(lock, OVERFLOW_LOCK_BYTES), 0))
+            run = b.binary("urem", number.get(), b.binary("udiv", claim.slots, claim.needed))
+            first = b.mul(run, claim.needed)
+            is_ours = claim.attempt(b, first)
+            start = b.as_integer(claim.lock(b, claim.slots))
+            found.set(b.select(is_ours, b.add(start, b.mul(b.resize(first, 64), OVERFLOW_SHARED_BYTES)), 0))
+            b.store(first, _FIRST, 4)
             b.leave_if(is_ours, done)
             if trapped:
                 b.leave_if(b.icmp("ne", atomic_load(b, "i32", trapped, "relaxed", "sys"), 0), done)
-            number.set(b.add(index, 1))
+            number.set(b.add(run, 1))
             b.intrinsic("amdgcn.s.sleep", "void", 1)
         b.store(found.get(), _SLOT, 8)
         b.store(i32(0), _ENDED, 4)
@@ -73,15 +100,14 @@ def claim_slot(
             b.label(b.name("ended"))
 
 
-def free_slot(b: Builder, warp: Warp) -> None:
+def free_slot(b: Builder, warp: Warp, claim: Claim) -> None:
     """For each thread as it ends. Our writes must arrive first: the next owner may have another L2."""
     fence(b, "release", "cta")
     with b.when(_is_a_thread(b, warp)):
         ended = b.add(atomic_rmw(b, "add", _ENDED, i32(1), "relaxed", "cta"), 1)
         with b.when(b.icmp("eq", ended, warp.block_threads())):
             fence(b, "acq_rel", "gpu")
-            lock = b.offset(b.bitcast(b.load("i64", _SLOT, 8), GLOBAL), -OVERFLOW_LOCK_BYTES)
-            atomic_store(b, i32(0), lock, "relaxed", "gpu")
+            claim.release(b, b.load("i32", _FIRST, 4), claim.needed)
 
 
 def _is_a_thread(b: Builder, warp: Warp) -> Value:

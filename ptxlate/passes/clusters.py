@@ -42,6 +42,7 @@ from ptxlate.targets import MAX_BLOCK_THREADS, WARP_SIZE
 
 _Number = Operand | int
 _THREAD, _RANK = Special("%tid", 0), Special("%tid", 1)
+_DESCRIBED = (1 << 18) - 1  # the bits of an address that a descriptor of wgmma holds
 _MAY_WAIT = Trait.BARRIER | Trait.POLLS | Trait.CALLS | Trait.JUMPS | Trait.RETURNS | Trait.EXITS
 
 
@@ -119,7 +120,9 @@ class _Rewriting:
         function, block = self._function, self._cluster.block
         for instruction in [i for part in function.blocks for i in part.instructions]:
             instruction.set_operands(tuple(self._rewritten(o, instruction) for o in instruction.operands))
-            if instruction.form.has(Trait.RANKS):
+            if instruction.form.rule.keyword == "unwrap":
+                self._unwrap(instruction)
+            elif instruction.form.has(Trait.RANKS):
                 self._find_block(instruction)
         if function.is_kernel and (not block or math.prod(block) % WARP_SIZE):
             threads = self._product(*self._block)
@@ -226,6 +229,14 @@ class _Rewriting:
         if not any(word.startswith("shared") for word in form.words.values()):
             base = cursor.value("generic", "cvta.shared.u64", cursor.value("wide", "cvt.u64.u32", base))
         return Address(base, offset)
+
+    def _unwrap(self, instruction: Instruction) -> None:
+        cursor, (result, low) = Cursor.before(instruction), instruction.operands
+        offset = cursor.value(
+            "offset", "and.b32", cursor.value("offset", "sub.u32", low, self._base), _DESCRIBED
+        )
+        cursor.do("add.u32", result, self._base, offset)
+        instruction.block.instructions.remove(instruction)
 
     def _find_block(self, instruction: Instruction) -> None:
         """For `getctarank`, `mapa` and `isspacep`. The low half of a generic address is the shared one."""

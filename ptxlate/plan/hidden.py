@@ -20,7 +20,7 @@ def plan_hidden(kernel: Kernel, options: Options, start: int, overflows: bool) -
         ("grid_workspace", 8, options.cooperative and specials & GRID_WORKSPACE),
         ("overflow_pool", 8, overflows),
         ("overflow_slots", 4, overflows),
-        ("dynamic_shared", 4, overflows and specials & SHARED_SIZES),
+        ("dynamic_shared", 4, overflows and (specials & SHARED_SIZES or kernel.cluster.blocks > 1)),
         ("first_block", 4, options.split_grid and specials & BLOCK_INDICES),
         ("grid_x", 4, options.split_grid and specials & GRID_SIZES),
         *((name, 4, True) for name in sorted(named)),

@@ -5,7 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ptxlate.interface import MAX_SHARED_BYTES, OVERFLOW_SHARED_BYTES, Options, Parameter
+from ptxlate.interface import (
+    CLUSTER_SHARED_BYTES,
+    MAX_SHARED_BYTES,
+    OVERFLOW_SHARED_BYTES,
+    Options,
+    Parameter,
+)
 from ptxlate.ir.graphs import reachable
 from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.model import Operand, Register, Symbol
@@ -95,13 +101,16 @@ def _place_shared(kernel: Kernel, overflows: bool) -> _Shared:
     else:
         end = 0
     start = end
+    owner, most = (
+        ("cluster", CLUSTER_SHARED_BYTES) if kernel.cluster.blocks > 1 else ("block", MAX_SHARED_BYTES)
+    )
     for symbol in sorted((s for s in used if not s.external), key=lambda s: -used[s]):
         offsets[symbol] = aligned(end, used[symbol])
         end = offsets[symbol] + symbol.size
-        if end - aligned(start, used[symbol]) > MAX_SHARED_BYTES or end > OVERFLOW_SHARED_BYTES:
+        if end - aligned(start, used[symbol]) > most or end > max(most, OVERFLOW_SHARED_BYTES):
             raise symbol.error(
                 f"too much shared memory: with {symbol.name} the kernel needs {end:,} bytes, "
-                f"and a block can have {MAX_SHARED_BYTES:,}"
+                f"and a {owner} can have {most:,}"
             )
     if not state_is_first:
         barrier_offset, scratch_offset, end = _place_state(kernel, end)

@@ -20,7 +20,7 @@ from ptxlate.ir.model import Address, Instruction, Symbol
 from ptxlate.isa.forms import Trait, space_of
 from ptxlate.resolve.signature import aligned
 
-STATE_BYTES = 16  # at address 0: the address of the block's slot, and the number of threads that have ended
+STATE_BYTES = 16  # at address 0: the address of the block's slot, how many threads have ended, its number
 _PAGE = 256  # no aligned access lies in two
 _ACCESS_BYTES = 32
 _ROUNDS = 8  # what a loop is taken to have

@@ -8,8 +8,9 @@ from operator import index
 from typing import Any
 
 from ptxlate.errors import PtxlateError
-from ptxlate.interface import MAX_SHARED_BYTES, OVERFLOW_SHARED_BYTES, Dim3, KernelInfo
+from ptxlate.interface import CLUSTER_SHARED_BYTES, MAX_SHARED_BYTES, OVERFLOW_SHARED_BYTES, Dim3, KernelInfo
 from ptxlate.quantities import shown
+from ptxlate.runtime.clusters import joint_shared
 from ptxlate.targets import MAX_BLOCK_THREADS
 
 Dimensions = int | Sequence[int]
@@ -54,6 +55,23 @@ def check_amd_grid(grid: Dim3, block: Dim3) -> None:
         )
 
 
+def check_cluster_shared(kernel: KernelInfo, dynamic: int, lds: int) -> None:
+    needed, own = (
+        kernel.shared_bytes + joint_shared(kernel.cluster, dynamic),
+        kernel.declared_shared_bytes + dynamic,
+    )
+    available = CLUSTER_SHARED_BYTES if kernel.takes("overflow_pool") else lds
+    if own > MAX_SHARED_BYTES:
+        raise PtxlateError(
+            f"{kernel.name} needs {shown(own)} bytes of shared memory; a block has {MAX_SHARED_BYTES}"
+        )
+    if needed > available:
+        raise PtxlateError(
+            f"{kernel.name} needs {needed} bytes of shared memory for its cluster, which can have {available}"
+            + ". Load its PTX, or compile it with --big-shared, for more" * (available == lds)
+        )
+
+
 def check_shared(kernel: KernelInfo, dynamic: int, lds: int) -> None:
     available = lds
     if kernel.takes("overflow_pool"):
@@ -65,8 +83,6 @@ def check_shared(kernel: KernelInfo, dynamic: int, lds: int) -> None:
             room += f", and with global memory {MAX_SHARED_BYTES}"
         elif kernel.shared_bytes + dynamic <= MAX_SHARED_BYTES:
             room += ". Load its PTX, or compile it with --big-shared, to have the rest in global memory"
-        if math.prod(kernel.cluster) > 1:
-            room += f". The {math.prod(kernel.cluster)} blocks of its cluster count as one"
         raise PtxlateError(
             f"{kernel.name} needs {kernel.shared_bytes} bytes of static and {shown(dynamic)} of dynamic "
             f"shared memory; {room}"

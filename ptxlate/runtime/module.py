@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptxlate.errors import KernelFault, PtxlateError
-from ptxlate.interface import MAX_SHARED_BYTES, Dim3
+from ptxlate.interface import MAX_SHARED_BYTES, OVERFLOW_SHARED_BYTES, Dim3
 from ptxlate.quantities import whole_number
 from ptxlate.runtime import clusters, limits
 from ptxlate.runtime.arguments import Packer
@@ -124,10 +124,12 @@ class Kernel:
     def _resident_blocks(self, function: Function, block: Dim3, shared: int) -> int:
         (handle, info, _), driver = function, self._context.driver
         threads = math.prod(clusters.work_group(info, block)) * (2 if info.warps == "spread" else 1)
+        shared = clusters.joint_shared(info.cluster, shared)
         if info.takes("overflow_pool"):
-            groups = min(driver.resident_blocks(handle, threads, 0), self.module._hidden.slots)
+            slots = math.ceil((info.shared_bytes + shared) / OVERFLOW_SHARED_BYTES)
+            groups = min(driver.resident_blocks(handle, threads, 0), self.module._hidden.slots // slots)
         else:
-            groups = driver.resident_blocks(handle, threads, clusters.joint_shared(info.cluster, shared))
+            groups = driver.resident_blocks(handle, threads, shared)
         return groups * math.prod(info.cluster)
 
     def _launch(
@@ -197,11 +199,11 @@ class Kernel:
         room = self._context.driver.properties.shared_bytes
         key = block, room < shared <= MAX_SHARED_BYTES, cluster
         function = self._functions.get(key) or self._prepare(*key)
-        shared = clusters.joint_shared(function.info.cluster, shared)
-        if function.info.shared_bytes + shared > room:
+        if function.info.shared_bytes + clusters.joint_shared(function.info.cluster, shared) > room:
             if shared <= MAX_SHARED_BYTES and not function.info.takes("overflow_pool"):
                 function = self._functions.get((block, True, cluster)) or self._prepare(block, True, cluster)
-            limits.check_shared(function.info, shared, room)
+            check = limits.check_shared if function.info.cluster == (1, 1, 1) else limits.check_cluster_shared
+            check(function.info, shared, room)
         return function
 
     def _prepare(self, block: Dim3, big_shared: bool, cluster: Dim3 | None) -> Function:

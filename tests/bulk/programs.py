@@ -168,12 +168,19 @@ def _multicast(device):
 PROGRAMS |= {"made-on-device": _made_on_device, "multicast": _multicast}
 
 
-def _triton(device, name, grid, *arguments):
+def _triton(device, name, grid, *arguments, **options):
     """Triton counts clusters, and adds two pointers to scratch memory."""
     facts = _TRITON[name]
     launch = kernel(device, f"triton/{name}", name.partition("_")[0]).launch
     grid = grid[0] * facts["blocks"], grid[1]
-    launch(grid, facts["threads"], *arguments, device.zeros(1 << 12), None, shared=facts["shared"])
+    launch(
+        grid,
+        facts["threads"],
+        *arguments,
+        device.zeros(1 << 12),
+        None,
+        **{"shared": facts["shared"], **options},
+    )
 
 
 def _triton_transpose(device):
@@ -188,17 +195,22 @@ def _triton_centre(device):
     return target.to_numpy()
 
 
-def _triton_matmul(name, device):
-    rows, depth, columns, rng = 56 if name == "matmul_specialised" else 104, 136, 56, np.random.default_rng(0)
+def triton_matmul(name, device, rows, **options):
+    """Gives both factors and their product."""
+    depth, columns, rng, facts = 136, 56, np.random.default_rng(0), _TRITON[name]
     shapes, arguments = [(rows, depth), (depth, columns), (rows, columns)], []
     matrices = [device.to_device(rng.integers(-2, 3, shape).astype(np.float16)) for shape in shapes]
-    for matrix, facts in zip(matrices, _TRITON[name]["maps"], strict=True):
-        described = device.tensor_map(matrix, facts["box"], swizzle=SWIZZLE_BYTES[facts["swizzle"]])
+    for matrix, tile in zip(matrices, facts["maps"], strict=True):
+        described = device.tensor_map(matrix, tile["box"], swizzle=SWIZZLE_BYTES[tile["swizzle"]])
         arguments += [described, *matrix.shape, matrix.shape[1], 1]
-    _triton(device, name, (2 if name == "matmul" else 1, 1), *arguments, depth)
-    return matrices[2].to_numpy().view(np.uint32).ravel()
+    _triton(device, name, (-(-rows // (64 * facts["blocks"])), 1), *arguments, depth, **options)
+    return [matrix.to_numpy() for matrix in matrices]
+
+
+def _triton_product(name, device):
+    return triton_matmul(name, device, 56 if name == "matmul_specialised" else 104)[2].view(np.uint32).ravel()
 
 
 _TRITON = json.loads((HERE / "triton" / "launches.json").read_text())
 PROGRAMS |= {"triton-transpose": _triton_transpose, "triton-centre": _triton_centre}
-PROGRAMS |= {f"triton-{name}": partial(_triton_matmul, name) for name in _TRITON if "matmul" in name}
+PROGRAMS |= {f"triton-{name}": partial(_triton_product, name) for name in _TRITON if "matmul" in name}

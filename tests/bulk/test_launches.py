@@ -5,7 +5,7 @@ import pytest
 
 import ptxlate
 from ptxlate.errors import KernelFault
-from tests.bulk.programs import HERE, tile_copy, words
+from tests.bulk.programs import HERE, tile_copy, triton_matmul, words
 from tests.lower.kernels import GPUS, lowered, module
 
 _SWAP = """
@@ -49,7 +49,8 @@ def test_a_ready_made_cluster_takes_any_block(arch):
         (False, 3, 32, {}, r"must be whole clusters of \(2, 1, 1\)"),
         (False, 4, 32, {"cluster": 4}, r"requires the cluster \(2, 1, 1\), not \(4, 1, 1\)"),
         (False, 2, 544, {}, "a cluster of 2 blocks of 544 threads is too large"),
-        (False, 2, 32, {"shared": 120_000}, "The 2 blocks of its cluster count as one"),
+        (False, 2, 32, {"shared": 240_000}, "needs 240008 bytes of shared memory; a block has 232448"),
+        (True, 2, 32, {"shared": 40_000}, "for its cluster, which can have 65536. Load its PTX"),
         (False, 2, 32, {"cluster": 0}, "the cluster must be from"),
         (True, 2, 544, {}, "at most 512 threads in a block, not 544, with its cluster of 2"),
         (True, 4, 32, {"cluster": 4}, "was compiled for the cluster"),
@@ -139,3 +140,23 @@ def test_each_block_of_a_cluster_passes_its_own_barriers(arch, threads):
         for block, row in enumerate(expected):
             row[:-32] = np.roll(row[:-32], -33 * (block + 1))
         np.testing.assert_array_equal(buffer.to_numpy(), expected)
+
+
+def test_a_cluster_takes_as_many_slots_of_the_pool_as_it_needs():
+    """Each word must come back from the far end of a block's 200 KiB, with more clusters than slots."""
+    body = _SWAP.replace("st.shared.u32 dynamic[%t]", "add.u32 %t, %t, 51000; st.shared.u32 dynamic[%t]")
+    text = module(body, ".extern .shared .align 16 .u32 dynamic[];")
+    with ptxlate.open_device("emu:gfx1201") as device:
+        data, partners = words(176 * 2).reshape(176, 2), np.arange(176, dtype=np.uint32) ^ 1
+        buffer, kernel = device.to_device(data), device.load(text)["k"]
+        kernel.launch(176, 2, buffer, 0, shared=200 << 10, cluster=4)
+        np.testing.assert_array_equal(buffer.to_numpy(), data[partners] + partners[:, None])
+        with pytest.raises(ptxlate.PtxlateError, match="for its cluster, which can have 950272"):
+            kernel.launch(8, 2, buffer, 0, shared=200 << 10, cluster=8)
+
+
+def test_descriptors_reach_a_block_past_256_kib():
+    """The third block's tiles lie past the 18 bits of a descriptor, and its rows are the matrix's last."""
+    with ptxlate.open_device("emu:gfx1201") as device:
+        a, b, product = triton_matmul("matmul", device, rows=150, cluster=3, shared=140 << 10)
+        np.testing.assert_array_equal(product, a @ b)

@@ -13,8 +13,12 @@ _BITS = Trait.INTERNAL | Trait.CHEAP | Trait.EXACT | Trait.MODELESS
 
 @rule("phi", "d:raw <-", _BITS)
 @rule("copy", "d:raw <- a:raw", _BITS)
+@rule("unwrap.type", "d <- a", _BITS | Trait.RANKS, type="u32")
 def never_lowered(b: Builder, op: Op, *sources: Operand) -> None:
-    """Phis are the function's to write, and copies exist only outside SSA form."""
+    """Phis are the function's to write, and copies exist only outside SSA form.
+
+    `unwrap`, which goes with the cluster's merging, is the block's own shared address with these low 18 bits.
+    """
     raise AssertionError(op.form.opcode)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from ptxlate.analysis.bits import KnownBits, low_bits
 from ptxlate.ir.edit import Cursor
+from ptxlate.ir.kernel import Kernel
 from ptxlate.ir.model import Address, Operand, Register, Special, Vector
 from ptxlate.ir.words import Word
 from ptxlate.isa.types import B32
@@ -20,8 +21,8 @@ _PERIOD = 1024  # bytes after which every swizzle repeats
 class Described:
     """`transposed` says that a row of a block runs along M or N, not along K."""
 
-    def __init__(self, cursor: Cursor, known: KnownBits, descriptor: Operand, transposed: bool) -> None:
-        bits = known.of(descriptor, 64)
+    def __init__(self, cursor: Cursor, kernel: Kernel, descriptor: Operand, transposed: bool) -> None:
+        bits = kernel.get(KnownBits).of(descriptor, 64)
         halves = Register("low", B32), Register("high", B32)
         cursor.do("mov.b64", Vector(halves), descriptor)
 
@@ -32,6 +33,8 @@ class Described:
 
         self._cursor, self._transposed = cursor, transposed
         self._start, leading, stride = (field(start, 14) << 4 for start in (0, 16, 32))
+        if kernel.cluster.blocks > 1:
+            self._start = Word(cursor, cursor.value("start", "unwrap.u32", self._start.operand))
         self._phase, mode = field(49, 3), field(62, 2)
         self._shift = Word(cursor, 4) - mode & 3  # log2 of the blocks side by side
         self._mask = (Word(cursor, 1) << self._shift) - 1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ptxlate.analysis.bits import KnownBits
 from ptxlate.ir.edit import Cursor
 from ptxlate.ir.graphs import reachable
 from ptxlate.ir.kernel import Kernel
@@ -32,7 +31,7 @@ def expand_warpgroup_products(kernel: Kernel) -> bool:
         instructions, block.instructions = block.instructions, []
         for instruction in instructions:
             if instruction.form.has(Trait.ACCUMULATES):
-                _Product(Cursor(block, instruction), instruction, kernel.get(KnownBits)).expand()
+                _Product(Cursor(block, instruction), instruction, kernel).expand()
             else:
                 block.append(instruction)
     return bool(waits) or kernel.has(Trait.ACCUMULATES)
@@ -65,8 +64,8 @@ def _may_release_operands(wait: Instruction) -> bool:
 
 
 class _Product:
-    def __init__(self, cursor: Cursor, instruction: Instruction, known: KnownBits) -> None:
-        self._cursor, self._instruction, self._known = cursor, instruction, known
+    def __init__(self, cursor: Cursor, instruction: Instruction, kernel: Kernel) -> None:
+        self._cursor, self._instruction, self._kernel = cursor, instruction, kernel
         self._words = words = instruction.form.words
         self._bits = ELEMENT_BITS[words["atype"]]
         self._tiles = dimensions(words["shape"])[1] // BLOCK
@@ -96,7 +95,7 @@ class _Product:
 
     def _described(self, role: str) -> Described:
         transposed = bool(self._setting(f"trans-{role}", 0, 1))
-        return Described(self._cursor, self._known, self._operands[role], transposed)
+        return Described(self._cursor, self._kernel, self._operands[role], transposed)
 
     def _rows(self) -> Vector:
         rows: Sequence[Operand]
