@@ -14,7 +14,7 @@ from ptxlate.interface import Dim3, KernelInfo, Parameter
 
 AMD_NOTE = (b"AMDGPU", 32)  # NT_AMDGPU_METADATA
 OWN_NOTE = (b"ptxlate", 1)
-OWN_NOTE_VERSION = 2  # 1 has no hidden arguments
+OWN_NOTE_VERSION = 2  # 1 has no hidden arguments and no clusters
 
 Record = Mapping[str, Any]
 _T = TypeVar("_T")
@@ -86,7 +86,8 @@ def write_notes(notes: Notes) -> bytes:
         "amdhsa.version": notes.version,
     }
     # The oldest version that can say it, so that a runtime refuses only what it would launch wrongly.
-    version = OWN_NOTE_VERSION if any(record.get("hidden") for record in notes.own.values()) else 1
+    is_new = (one.get("hidden") or max(one.get("cluster", [1])) > 1 for one in notes.own.values())
+    version = OWN_NOTE_VERSION if any(is_new) else 1
     own = {"version": version, "kernels": list(notes.own.values()), "constants": notes.constants}
     return pack_note(*AMD_NOTE, msgpack.packb(amd)) + pack_note(*OWN_NOTE, msgpack.packb(own))
 

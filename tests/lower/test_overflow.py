@@ -8,7 +8,7 @@ import pytest
 import ptxlate
 from ptxlate import compiler, pipeline
 from ptxlate.emulator import Machine
-from ptxlate.interface import OVERFLOW_SLOT_BYTES, Options
+from ptxlate.interface import OVERFLOW_LOCK_BYTES, OVERFLOW_SLOT_BYTES, Options
 from ptxlate.plan.memory import plan_memory
 from ptxlate.plan.overflow import Place
 from ptxlate.runtime.device import Device
@@ -97,4 +97,4 @@ def test_blocks_take_turns_at_few_slots_and_leave_them_free(arch):
     launcher = Launcher(arch, body, POOL, big_shared=True)
     pool = launcher.zeros(2 * OVERFLOW_SLOT_BYTES)
     assert launcher.launch(7, 100, overflow_pool=pool, overflow_slots=2)[:7].tolist() == [*range(0, 280, 40)]
-    assert not launcher.machine.memory.view(pool, 2 * OVERFLOW_SLOT_BYTES)[::OVERFLOW_SLOT_BYTES].any()
+    assert not launcher.machine.memory.view(pool, 2 * OVERFLOW_LOCK_BYTES).any()

@@ -7,7 +7,13 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 from ptxlate.compiler import Built
-from ptxlate.interface import OVERFLOW_SHARED_BYTES, OVERFLOW_SLOT_BYTES, Parameter, Variable
+from ptxlate.interface import (
+    CLUSTER_SHARED_BYTES,
+    OVERFLOW_SHARED_BYTES,
+    OVERFLOW_SLOT_BYTES,
+    Parameter,
+    Variable,
+)
 
 _WANTED = struct.Struct("<8Q")  # of c/kernels/variables.c
 _POINTER = struct.Struct("<QQq")
@@ -49,6 +55,7 @@ def wants(variables: Sequence[Variable], role: Callable[[str], Role]) -> bytes:
 def recipe(built: Built, ptx_target: int, code: bytes) -> bytes:
     """How to launch a kernel, and then its code object."""
     info = built.info
+    most_shared = OVERFLOW_SHARED_BYTES if info.cluster == (1, 1, 1) else CLUSTER_SHARED_BYTES
     parameters = b"".join(_PARAMETER.pack(one.offset, one.size, 0) for one in info.parameters)
     parameters += b"".join(
         _PARAMETER.pack(one.offset, one.size, _HIDDEN.index(one.name)) for one in info.hidden
@@ -65,7 +72,7 @@ def recipe(built: Built, ptx_target: int, code: bytes) -> bytes:
         sum(variable.size for variable in built.variables if variable.constant),
         info.declared_shared_bytes,
         info.shared_bytes,
-        *((OVERFLOW_SLOT_BYTES, OVERFLOW_SHARED_BYTES) if info.takes("overflow_pool") else (0, 0)),
+        *((OVERFLOW_SLOT_BYTES, most_shared) if info.takes("overflow_pool") else (0, 0)),
         *_count_and_size(info.parameters),
         *_count_and_size(info.parameters + info.hidden),
     )
