@@ -6,12 +6,9 @@ python -m ptxlate.dropin.build FOLDER [COMPILER ARGUMENTS...]
 from __future__ import annotations
 
 import fcntl
-import hashlib
 import platform
-import shutil
-import subprocess
 import sys
-import tempfile
+import zlib
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,6 +32,8 @@ def is_supported() -> bool:
 
 def default_compiler() -> list[str]:
     """Zig's, which pip installs, and which can build for older systems than this one."""
+    import shutil
+
     if find_spec("ziglang"):
         system = "x86_64-linux-gnu.{}.{}".format(*GLIBC)
         return [sys.executable, "-m", "ziglang", "cc", "-O2", "-s", "-target", system]
@@ -44,6 +43,10 @@ def default_compiler() -> list[str]:
 
 
 def build(folder: Path, compiler: Sequence[str] = ()) -> None:
+    import shutil  # `exec` starts sooner without these
+    import subprocess
+    import tempfile
+
     from ptxlate.dropin.generate import SOURCES, generated_files
     from ptxlate.dropin.table import LIBRARIES
 
@@ -99,7 +102,7 @@ def libraries() -> Path:
 def _digest() -> str:
     inputs = ("c/*/*", "functions/*", "errors.txt", "table.py", "generate.py", "build.py")
     paths = sorted(path for pattern in inputs for path in PACKAGE.glob(pattern))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+    return str(zlib.crc32(b"".join(path.read_bytes() for path in paths)))
 
 
 if __name__ == "__main__":

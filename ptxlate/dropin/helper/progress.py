@@ -16,6 +16,10 @@ _SAVE, _RESTORE_AND_ERASE = "\x1b7", "\x1b8\x1b[J"
 _showing = threading.Lock()
 
 
+def short_name(kernel: str) -> str:
+    return (kernel.startswith("_Z") and qualified_name(kernel)) or kernel
+
+
 @contextmanager
 def noting(kernel: str) -> Iterator[None]:
     if not sys.stderr.isatty():
@@ -34,9 +38,8 @@ def noting(kernel: str) -> Iterator[None]:
 def _show(kernel: str, finished: threading.Event) -> None:
     if finished.wait(_PATIENCE) or not _showing.acquire(blocking=False):
         return
-    name = (kernel.startswith("_Z") and qualified_name(kernel)) or kernel
     with suppress(OSError):
-        os.write(2, f"{_SAVE}[ptxlate: translating {name[:40]}]".encode())
+        os.write(2, f"{_SAVE}[ptxlate: translating {short_name(kernel)[:40]}]".encode())
         finished.wait()
         os.write(2, _RESTORE_AND_ERASE.encode())
     _showing.release()

@@ -16,7 +16,7 @@ from ptxlate.codegen.worker import borrow_worker
 from ptxlate.dropin import CAPABILITY
 from ptxlate.dropin.helper import images, replies, requests, validation
 from ptxlate.dropin.helper.images import INVALID_PTX
-from ptxlate.dropin.helper.progress import noting
+from ptxlate.dropin.helper.progress import noting, short_name
 from ptxlate.dropin.helper.replies import Role
 from ptxlate.dropin.remote import Answer, ProgramMemory, Refusal, serve
 from ptxlate.errors import PtxlateError, SourceError
@@ -38,7 +38,7 @@ class Translator:
         self._capability = int(os.environ.get("PTXLATE_CAPABILITY", CAPABILITY))
         self._program = lru_cache(maxsize=64)(self._open)
         self._built = lru_cache(maxsize=32)(self._build)  # from `translate` to `link`
-        self._noted: set[tuple[str, str]] = set()
+        self._noted: set[str] = set()
 
     def gather(self, earlier: int, address: int, size: int, for_linking: int) -> bytes:
         """One image that has the inputs of an earlier one, and another."""
@@ -98,10 +98,12 @@ class Translator:
             except SourceError as error:
                 general = compiler.check_kernel(program, name, Options(options.target), aside=True)
                 raise _refusal_of_shape(general, options, error) from None
-        for note in built.info.slow_paths:
-            if (name, note) not in self._noted:
-                self._noted.add((name, note))
-                print(f"ptxlate: {demangle(name)} is on a slower path: {note}", file=sys.stderr)
+        # Other slow paths are too common to put in a program's output unasked.
+        is_worth_noting = built.info.takes("overflow_pool") or "PTXLATE_TRACE" in os.environ
+        if built.info.slow_paths and is_worth_noting and name not in self._noted:
+            self._noted.add(name)
+            notes = "; ".join(built.info.slow_paths)
+            print(f"ptxlate: {short_name(name)} is on a slower path: {notes}", file=sys.stderr)
         return built
 
 

@@ -39,6 +39,15 @@ levels = np.unique((on_cpu.reshape(16, 64) / scales[:, None]).round(5))
 nearest = levels[abs((weights.reshape(16, 64) / scales[:, None])[..., None] - levels).argmin(-1)]
 np.testing.assert_allclose(restored.reshape(16, 64), nearest * scales[:, None], atol=1e-4)
 
+# Products with those weights. The library picks a kernel by the shape and the compute capability.
+for count in (1, 64):
+    inputs = managed(random.standard_normal((count, 128)).astype(np.float16))
+    outputs = managed(np.zeros((count, 8), np.float16))
+    call(
+        "cgemm_4bit_fp16", inputs, packed, scales, None, None, None, outputs, None, count, 8, 128, 64, 2, None
+    )
+    np.testing.assert_allclose(outputs, inputs @ on_cpu.T, atol=0.05)
+
 # LLM.int8(): rows are quantised by a kernel, and multiplied by cuBLASLt.
 rows = managed(random.standard_normal((4, 32)).astype(np.float16))
 quantised, largest = managed(np.zeros((4, 32), "i1")), managed(np.zeros(4, "f4"))
