@@ -32,7 +32,7 @@ KERNEL = """.version 8.1
 .reg .pred %p; .reg .b32 %v<4>, %i, %x, %s, %sum, %round, %zero; .reg .b64 %o, %a;
 ld.param.u64 %o, [object]; ld.param.u32 %round, [rounds]; ld.param.u32 %zero, [zero]; mov.u32 %sum, 0;
 again: .pragma "nounroll";
-mov.u32 %i, %tid.x; xor.b32 %i, %i, %round; and.b32 %i, %i, 15; cvt.rn.f32.u32 %x, %i;
+mov.u32 %i, %tid.x; xor.b32 %i, %i, %round; and.b32 %i, %i, 31; cvt.rn.f32.u32 %x, %i;
 mov.u32 %s, pool; mad.lo.u32 %s, %i, 16, %s; mad.wide.u32 %a, %i, 4, %o;
 {};
 xor.b32 %sum, %sum, %v0;
@@ -90,13 +90,13 @@ ROWS = [
         "`ldmatrix.x4`, at any address",
         f"{ANYWHERE}ldmatrix.sync.aligned.m8n8.x4.shared.b16 {ALL}, [%s]; {MERGE}",
     ),
-    _texture("`tex1Dfetch`", f"tex.1d.v4.f32.s32 {ALL}, [%o, {{%i}}]", (16,)),
-    _texture("`tex2D<float>`, point", COORDINATES + FLAT, (16, 16)),
-    _texture("`tex2D<float>`, linear", COORDINATES + FLAT, (16, 16), **LINEAR),
+    _texture("`tex1Dfetch`", f"tex.1d.v4.f32.s32 {ALL}, [%o, {{%i}}]", (32,)),
+    _texture("`tex2D<float>`, point", COORDINATES + FLAT, (32, 32)),
+    _texture("`tex2D<float>`, linear", COORDINATES + FLAT, (32, 32), **LINEAR),
     _texture(
         "`tex2D<float4>` of bytes, linear, normalised",
         f"{COORDINATES}{FLAT}; {MERGE}",
-        (16, 16, 4),
+        (32, 32, 4),
         np.uint8,
         4,
         normalized_coords=True,
@@ -109,7 +109,7 @@ ROWS = [
         (4, 4, 4),
         **LINEAR,
     ),
-    _texture("`surf2Dread`", "shl.b32 %s, %i, 2; suld.b.2d.b32.trap %v0, [%o, {%s, %i}]", (16, 16)),
+    _texture("`surf2Dread`", "shl.b32 %s, %i, 2; suld.b.2d.b32.trap %v0, [%o, {%s, %i}]", (32, 32)),
 ]
 
 

@@ -12,6 +12,7 @@ from ptxlate.runtime.drivers.cuda_library import Cuda
 from ptxlate.textures import Sampling, Texels
 
 _WIDEST_1D_SURFACE = 1 << 15
+_FLOATS = {16: "HALF", 32: "FLOAT"}
 
 
 class CudaImages:
@@ -23,12 +24,8 @@ class CudaImages:
         self._call = cuda.call
 
     def _format(self, texels: Texels) -> Any:
-        name = (
-            {16: "HALF", 32: "FLOAT"}[texels.bits]
-            if texels.kind == "float"
-            else f"{texels.kind}_INT{texels.bits}"
-        )
-        return getattr(self._api.CUarray_format, f"CU_AD_FORMAT_{name.upper()}")
+        name = _FLOATS[texels.bits] if texels.kind == "float" else f"{texels.kind.upper()}_INT{texels.bits}"
+        return getattr(self._api.CUarray_format, f"CU_AD_FORMAT_{name}")
 
     def allocate(self, holder: object, texels: Texels) -> Texels:
         api, shape = self._api, self._api.CUDA_ARRAY3D_DESCRIPTOR()
@@ -45,11 +42,8 @@ class CudaImages:
 
     def copy(self, texels: Texels, dense: Region, inward: bool, stream: int) -> None:
         api, copy = self._api, self._api.CUDA_MEMCPY3D()
-        copy.WidthInBytes, copy.Height, copy.Depth = (
-            texels.row_bytes,
-            texels.extent[1] or 1,
-            texels.extent[2] or 1,
-        )
+        copy.WidthInBytes = texels.row_bytes
+        copy.Height, copy.Depth = (size or 1 for size in texels.extent[1:])
         image = {"MemoryType": api.CUmemorytype.CU_MEMORYTYPE_ARRAY, "Array": texels.address}
         other = {
             "MemoryType": api.CUmemorytype.CU_MEMORYTYPE_UNIFIED,

@@ -108,11 +108,12 @@ class Kernel:
         *,
         shared_mem: int = 0,
         stream: object = None,
+        cooperative: bool = False,
     ) -> Counts | None:
         """`launch`, spelled as in CuPy."""
         if not isinstance(args, tuple | list):
             raise PtxlateError(f"the arguments go in a tuple, as in kernel(grid, block, (x,)), not {args!r}")
-        return self._launch(grid, block, args, shared_mem, stream, False, None)
+        return self._launch(grid, block, args, shared_mem, stream, cooperative, None)
 
     def resident_blocks(self, block: limits.Dimensions, shared: int = 0) -> int:
         """How many such blocks the device runs at once, which is the most for a cooperative launch."""

@@ -32,6 +32,12 @@ def test_blocks_meet(device, shared):
     np.testing.assert_array_equal(trade(device, cooperative=True, stream=device.stream()), traded())
 
 
+def test_cupys_spelling(device):
+    cells = device.to_device(np.arange(BLOCKS * THREADS, dtype=np.uint32))
+    device.load(PTX)["trade"]((BLOCKS,), (THREADS,), (cells, ROUNDS), cooperative=True)
+    np.testing.assert_array_equal(cells.to_numpy(), traded())
+
+
 def test_an_ordinary_launch_has_no_workspace(device):
     np.testing.assert_array_equal(trade(device), np.arange(BLOCKS * THREADS))
 

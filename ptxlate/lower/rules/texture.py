@@ -31,18 +31,10 @@ _Sample = Callable[[Builder, Place, Sequence[Value]], list[Value]]
 
 refuse("tex.2dms tex.a2dms", "only graphics interfaces make textures with several samples")
 refuse("istypep", "it tests references, which CUDA 12 has replaced by texture and surface objects")
-_OTHER_QUERIES = "channel_data_type channel_order array_size"
-_SAMPLER_QUERIES = (
-    "normalized_coords force_unnormalized_coords filter_mode addr_mode_0 addr_mode_1 addr_mode_2"
-)
 refuse(
-    " ".join(
-        [
-            f"txq.{word}"
-            for word in f"{_OTHER_QUERIES} {_SAMPLER_QUERIES} num_mipmap_levels num_samples".split()
-        ]
-        + [f"suq.{word}" for word in f"{_OTHER_QUERIES} memory_layout".split()]
-    ),
+    "txq.channel_data_type txq.channel_order txq.array_size txq.num_mipmap_levels txq.num_samples "
+    "txq.normalized_coords txq.filter_mode txq.addr_mode_0 txq.addr_mode_1 txq.addr_mode_2 "
+    "suq.channel_data_type suq.channel_order suq.array_size suq.memory_layout",
     "CUDA's objects answer only .width, .height and .depth, and NVIDIA's driver refuses the kernel too",
 )
 
