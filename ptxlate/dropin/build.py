@@ -88,7 +88,7 @@ def libraries() -> Path:
     """The folder of the built libraries."""
     if not is_supported():
         raise PtxlateError("exec needs Linux on x86-64")
-    if (PACKAGE.parents[1] / "pyproject.toml").exists():
+    if (PACKAGE.parents[1] / "hatch_build.py").exists():
         BUILT.mkdir(exist_ok=True)
         with (BUILT / "sources").open("a+") as stamp:
             fcntl.flock(stamp, fcntl.LOCK_EX)

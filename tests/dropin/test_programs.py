@@ -79,6 +79,25 @@ def test_a_launch_of_more_than_2_to_the_32_threads_goes_in_pieces(tmp_path):
     ]
 
 
+LARGE_HEAP = r"""
+#include <cstdio>
+__global__ void take(size_t bytes) {
+    char *block = (char *)malloc(bytes);
+    printf("%d\n", block && (*(volatile char *)(block + bytes - 1) = 1));
+}
+int main() {
+    cudaDeviceSetLimit(cudaLimitMallocHeapSize, 40 << 20);
+    for (int i = 0; i < 2; i++) take<<<1, 1>>>(39 << 20);
+    return cudaDeviceSynchronize() ?: cudaDeviceSetLimit(cudaLimitMallocHeapSize, 1 << 30);
+}
+"""
+
+
+def test_the_heap_has_the_size_that_was_set_before_its_first_use(tmp_path):
+    (source := tmp_path / "heap.cu").write_text(LARGE_HEAP)
+    assert under_exec(programs.nvcc(source, tmp_path / "heap"), status=1).stdout == "1\n0\n"
+
+
 HELLO = r"""
 #include <cstdio>
 __global__ void greet(int n) { printf("hello from thread %d of %d\n", threadIdx.x, n); }

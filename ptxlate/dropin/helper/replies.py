@@ -32,6 +32,7 @@ class Role(IntEnum):
     MANAGED = 1
     OUTPUT = 2
     TRAP_WORD = 3
+    HEAP = 4
 
 
 def wants(variables: Sequence[Variable], role: Callable[[str], Role]) -> bytes:

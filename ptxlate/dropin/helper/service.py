@@ -26,6 +26,7 @@ from ptxlate.ptx.program import OUTPUT_VARIABLE
 from ptxlate.runtime.printf import printed_bytes, split_records
 
 _INVALID_VALUE, _NOT_FOUND, _OUT_OF_RESOURCES, _INVALID_CLUSTER = 1, 500, 701, 912
+_OWN_ROLES = {OUTPUT_VARIABLE: Role.OUTPUT, TRAP_VARIABLE: Role.TRAP_WORD, "__ptxlate_heap": Role.HEAP}
 _TARGET = re.compile(rb"^\s*\.target\s+(?:sm|compute)_(\d+)", re.MULTILINE)
 _MANAGED = re.compile(r"[^=]*\.attribute\s*\(\s*\.managed")
 
@@ -132,10 +133,8 @@ def _naming(kernel: str) -> Iterator[None]:
 
 
 def _role(program: compiler.Program, symbol: str) -> Role:
-    if symbol == OUTPUT_VARIABLE:
-        return Role.OUTPUT
-    if symbol == TRAP_VARIABLE:
-        return Role.TRAP_WORD
+    if symbol in _OWN_ROLES:
+        return _OWN_ROLES[symbol]
     if symbol not in program.variable_symbols():  # the compiler's own
         return Role.PLAIN
     declaration = program.variable_unit(symbol).declarations[symbol]

@@ -3,8 +3,9 @@
 #include "core.h"
 
 enum { STACK_LIMIT, PRINT_LIMIT, HEAP_LIMIT };
-// What the translated code has, whatever is asked; then limits that change nothing here.
-static const size_t default_limits[] = {16 << 10, 8 << 20, 16 << 20, 2, 2048, 64, 0};
+// The first two are what the translated code has, whatever is asked. The last four change nothing here.
+static const size_t default_limits[] = {16 << 10, 8 << 20, 8 << 20, 2, 2048, 64, 0};
+enum { LARGEST_HEAP = 2047 << 20, HEAP_HEADER = 256 };
 
 Context *context_prepare(Context *context, Device *device) {
     *context = (Context){.device = device, .legacy = {.context = context, .id = new_id()}};
@@ -36,7 +37,7 @@ Status context_stop(Context *context) {
     pools_trim(context->device, true);
     output_reset(&context->output);
     if (context->own_queue) hip.StreamDestroy(context->own_queue);
-    context->own_queue = context->overflow_pool = NULL;
+    context->own_queue = context->overflow_pool = context->heap = NULL;
     context->used_by_runtime = false;
     context->id = 0;
     context->failure = OK;
@@ -164,14 +165,32 @@ Status limit_get(size_t *value, int limit) {
 }
 
 Status limit_set(int limit, size_t value) {
-    static const char *const fixed[] = {"a thread's stack", "the buffer of printf", "the heap of malloc"};
+    static const char *const fixed[] = {"a thread's stack", "the buffer of printf"};
     static bool said[COUNT(fixed)];
     REQUIRE((unsigned)limit < COUNT(default_limits), INVALID_VALUE);
     HOLD(&books);
-    if (limit <= HEAP_LIMIT && value > default_limits[limit] && !said[limit]) {
+    if (limit == HEAP_LIMIT) REQUIRE(!current()->heap, INVALID_VALUE);
+    if (limit == HEAP_LIMIT) REQUIRE(value <= LARGEST_HEAP, OUT_OF_MEMORY);
+    if (limit < HEAP_LIMIT && value > default_limits[limit] && !said[limit]) {
         said[limit] = true;
         say("%s stays at %zu bytes, though the program asks for %zu", fixed[limit], default_limits[limit],
             value);
     }
     return PUT(size_t, &current()->limits[limit], value);
+}
+
+// The heap of `malloc`, for all modules: see ptx/builtins.ptx. Its blocks are powers of two, so up to half is
+// lost.
+Status context_heap(Context *context, size_t declared, char **address) {
+    size_t limit;
+    TRY(limit_get(&limit, HEAP_LIMIT));
+    if (!context->heap) {
+        uint64_t bytes = MOST(2 * limit + HEAP_HEADER, declared),
+                 header[HEAP_HEADER / 8] = {bytes - declared};
+        void *heap;
+        TRY(allocate_ours(&heap, bytes, DEVICE_MEMORY, 0)
+                ?: context_write(context, heap, header, sizeof header));
+        keep_first(&context->heap, heap);
+    }
+    return PUT(void *, address, context->heap);
 }

@@ -121,7 +121,7 @@ struct Context {
     Stream legacy;
     List spare_streams;
     void *own_queue;  // for our own copies, which must not wait for the program's work
-    void *_Atomic overflow_pool;
+    void *_Atomic overflow_pool, *_Atomic heap;
     Output output;
 };
 

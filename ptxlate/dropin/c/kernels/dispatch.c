@@ -39,7 +39,7 @@ Status overflow_prepare(Context *context, const Recipe *recipe) {
     void *pool;
     if (context->overflow_pool) return OK;
     TRY(allocate_ours(&pool, bytes, DEVICE_MEMORY, 0) ?: context_write(context, pool, NULL, bytes));
-    if (!atomic_compare_exchange_strong(&context->overflow_pool, &(void *){NULL}, pool)) free_ours(pool);
+    keep_first(&context->overflow_pool, pool);
     return OK;
 }
 

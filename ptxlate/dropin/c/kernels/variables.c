@@ -2,7 +2,7 @@
 #include "../core/core.h"
 
 // What the helper says a kernel or a variable needs: see helper/replies.py. Offsets count from its start.
-enum { PLAIN, MANAGED, OUTPUT, TRAP_WORD };
+enum { PLAIN, MANAGED, OUTPUT, TRAP_WORD, HEAP };
 typedef struct {
     uint64_t count;
     struct Wanted {
@@ -64,10 +64,9 @@ static Status place_all(Module *module, char *reply, char **addresses, bool *new
     for (size_t i = 0; i < wants->count; i++) {
         const struct Wanted *wanted = &wants->each[i];
         *prints |= wanted->kind == OUTPUT;
-        if (wanted->kind == TRAP_WORD) {
-            TRY(output_trap_word(current(), &addresses[i]));
-            continue;
-        }
+        if (wanted->kind == TRAP_WORD) TRY(output_trap_word(current(), &addresses[i]));
+        if (wanted->kind == HEAP) TRY(context_heap(current(), wanted->size, &addresses[i]));
+        if (addresses[i]) continue;  // it is the context's
         Variable *variable = placed(module, reply + wanted->name);
         if ((new[i] = !variable)) TRY(place(&variable, module, wanted, reply + wanted->name));
         addresses[i] = variable->address;

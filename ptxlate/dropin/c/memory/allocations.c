@@ -139,6 +139,11 @@ void free_ours(void *address) {
     release(old);
 }
 
+// For an allocation of ours that several threads may have made at once.
+void keep_first(void *_Atomic *place, void *address) {
+    if (!atomic_compare_exchange_strong(place, &(void *){NULL}, address)) free_ours(address);
+}
+
 void allocations_drop(Context *context) {
     for (size_t at = table.count; at--;) {
         Allocation *one = table.items[at];
