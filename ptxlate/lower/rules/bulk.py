@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ptxlate import tensor_maps as maps
 from ptxlate.ir.edit import make
 from ptxlate.ir.model import Operand
 from ptxlate.isa.forms import Trait, refuse, rule
@@ -14,15 +13,13 @@ from ptxlate.lower.addresses import POINTERS, pointer_to
 from ptxlate.lower.builder import CONSTANT, GLOBAL, Builder, Cell, Value, i32
 from ptxlate.lower.bulk.team import CHUNK, CHUNK_BYTES, Team
 from ptxlate.lower.bulk.tiles import Box, Reduction
-from ptxlate.lower.memory_model import SCOPE_WORDS, fence
+from ptxlate.lower.memory_model import SCOPE_WORDS
 from ptxlate.lower.op import Op
 from ptxlate.lower.rules.atomic import combine
-from ptxlate.lower.rules.control import trap
 from ptxlate.lower.warps.warp import Warp
 
 _MOVES = Trait.EFFECT | Trait.READS | Trait.WRITES
 _BULK, _HELPED = _MOVES | Trait.BULK, _MOVES | Trait.HELPED | Trait.INTERNAL
-_FENCES = Trait.EFFECT | Trait.FENCE
 _COUNTED = "mbarrier::complete_tx::bytes"
 _SLOTS = {"hint": "L2::cache_hint", "multicast": "multicast::cluster", "dim": "1d 2d 3d 4d 5d"}
 _IN = {"to": "shared::cta shared::cluster", "from": "global", "done": _COUNTED, **_SLOTS}
@@ -214,7 +211,7 @@ def _tensor_reductions(operation: str) -> dict[str, list[str]]:
 
 
 _TILE = "bytes:u32 <- tile:raw, map:raw, coordinates:raw, asks:pred"
-_TILED = _HELPED | Trait.SWIZZLES | Trait.USES_FLOATS
+_TILED = _HELPED | Trait.MAY_TRAP | Trait.SWIZZLES | Trait.USES_FLOATS
 
 
 @rule("bulk.to.from.dim", _TILE, _TILED, **_ROUTES)
@@ -246,79 +243,6 @@ def copy_tile(b: Builder, op: Op, tile: Operand, map: Operand, coordinates: Oper
     addresses = b.bitcast(pointer_to(op, tile, "shared"), "i32"), b.bitcast(pointer_to(op, map, ""), "i64")
     moved = _together(op, work, asks, *addresses, *starts, inline=False)
     with b.when(b.icmp("eq", moved, _INVALID)):
-        trap(b, op)
+        op.kernel.traps.trap(b)
         b.label(b.name("trapped"))
     return moved
-
-
-_REPLACE = "tensormap.replace.tile.field{.space}.b1024.type"
-_WRITES = Trait.EFFECT | Trait.WRITES
-_MAP_SPACES = "global shared shared::cta"
-_ARRAYS = {  # each one's offset and length
-    "box_dim": (maps.BOX, maps.MAX_RANK),
-    "global_dim": (maps.SIZES, maps.MAX_RANK),
-    "element_stride": (maps.ELEMENT_STRIDES, maps.MAX_RANK),
-    "global_stride": (maps.STRIDES, maps.MAX_RANK - 1),
-}
-_CHOICES = {  # each one's offset, and what it holds for each value that is translated
-    "elemtype": (maps.TYPE, {type.replace_code: number for number, type in enumerate(maps.ELEMENT_TYPES)}),
-    "interleave_layout": (maps.INTERLEAVE, {0: 0}),
-    "swizzle_atomicity": (maps.INTERLEAVE, {0: 0}),
-    "swizzle_mode": (maps.SWIZZLE, dict(enumerate(range(len(maps.SWIZZLE_BYTES))))),
-    "fill_mode": (maps.FILL, {0: 0, 1: 1}),
-}
-
-
-def _set_field(b: Builder, op: Op, map: Operand, offset: int, value: Value) -> None:
-    b.store(value, b.offset(pointer_to(op, map, op["space"]), offset), value.bits // 8)
-
-
-@rule(_REPLACE, "map:raw, value", _WRITES, field="global_address", space=_MAP_SPACES, type="b64")
-@rule(_REPLACE, "map:raw, value", _WRITES, field="rank", space=_MAP_SPACES, type="b32")
-def replace_number(b: Builder, op: Op, map: Operand, value: Value) -> None:
-    _set_field(
-        b, op, map, *((maps.RANK, b.add(value, 1)) if op["field"] == "rank" else (maps.ADDRESS, value))
-    )
-
-
-@rule(_REPLACE, "map:raw, axis:u32, value", _WRITES, field="global_stride", space=_MAP_SPACES, type="b64")
-@rule(
-    _REPLACE,
-    "map:raw, axis:u32, value",
-    _WRITES,
-    field="box_dim global_dim element_stride",
-    space=_MAP_SPACES,
-    type="b32",
-)
-def replace_entry(b: Builder, op: Op, map: Operand, axis: Value, value: Value) -> None:
-    (offset, length), index = _ARRAYS[op["field"]], op.constant(axis, op.operands[1], "the axis")
-    if index < length:
-        _set_field(b, op, map, offset + index * op.type.size, value)
-
-
-@rule(_REPLACE, "map:raw, value", _WRITES, field=" ".join(_CHOICES), space=_MAP_SPACES, type="b32")
-def replace_choice(b: Builder, op: Op, map: Operand, value: Value) -> None:
-    (offset, held), choice = _CHOICES[op["field"]], op.constant(value, op.operands[1], "the value")
-    if choice not in held:
-        raise op.error(f"a tensor map with the .{op['field']} {choice} is not supported", op.operands[1])
-    _set_field(b, op, map, offset, i32(held[choice]))
-
-
-@rule("fence.proxy.tensormap::generic.order.scope", "", _FENCES, order="release", scope=SCOPE_WORDS)
-@rule(
-    "fence.proxy.tensormap::generic.order.scope",
-    "a:raw, size:u32",
-    _FENCES,
-    order="acquire",
-    scope=SCOPE_WORDS,
-)
-@rule(
-    "fence.proxy.async::generic.order.restriction.scope",
-    "",
-    _FENCES,
-    order="acquire release",
-    restriction="sync_restrict::shared::cta sync_restrict::shared::cluster",
-    scope="cluster",
-)
-def one_way_fence(b: Builder, op: Op, *operands: Any) -> None:
-    fence(b, op["order"], op["scope"])

@@ -6,7 +6,18 @@ from ptxlate.ir import ssa
 from ptxlate.ir.edit import Cursor
 from ptxlate.ir.flow import split
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Address, Block, Group, Instruction, Operand, Pair, Register, Sink, items_of
+from ptxlate.ir.model import (
+    Address,
+    Block,
+    Displaced,
+    Group,
+    Instruction,
+    Operand,
+    Pair,
+    Register,
+    Sink,
+    items_of,
+)
 from ptxlate.isa.forms import Trait, space_of
 from ptxlate.isa.types import PRED
 from ptxlate.passes import pass_
@@ -43,10 +54,9 @@ def _operands(copy: Instruction) -> list[Operand]:
     """Without the cache policy."""
     form, operands = copy.form, list(copy.operands)
     needed = form.least + ("multicast" in form.words)
-    if not needed <= len(operands) <= needed + ("hint" in form.words):
-        raise copy.error(
-            f"{form.opcode} takes {needed + ('hint' in form.words)} operands, not {len(operands)}"
-        )
+    most = needed + ("hint" in form.words)
+    if not needed <= len(operands) <= most:
+        raise copy.error(f"{form.opcode} takes {most} operands, not {len(operands)}")
     return operands[:needed]
 
 
@@ -64,12 +74,12 @@ def _copy(cursor: Cursor, copy: Instruction, operands: list[Operand]) -> None:
         size = operands[2]
         cursor.do(opcode, *operands[:3], _TRUE)
     if route[0] == "shared":
-        _complete(cursor, operands[copy.form.least - 1], size, "shared::cluster")
+        _complete(cursor, operands[copy.form.least - 1], size, ["shared::cluster"])
 
 
-def _complete(cursor: Cursor, barrier: Operand, size: Operand | int, space: str) -> None:
+def _complete(cursor: Cursor, barrier: Operand, size: Operand | int, space: list[str]) -> None:
     cursor.do("fence.release.cluster")
-    cursor.do(f"mbarrier.complete_tx.relaxed.cluster.{space}.b64".replace("..", "."), barrier, size)
+    cursor.do(".".join(["mbarrier.complete_tx.relaxed.cluster", *space, "b64"]), barrier, size)
 
 
 def _multicast(cursor: Cursor, copy: Instruction, blocks: int) -> None:
@@ -89,9 +99,7 @@ def _multicast(cursor: Cursor, copy: Instruction, blocks: int) -> None:
         if not isinstance(address, Address) or address.base is None:
             raise copy.error(f"{copy.form.opcode} needs an address in brackets here", index % len(operands))
         type = f"u{address.base.type.bits}" if isinstance(address.base, Register) else "u32"
-        own = cursor.value(
-            "own", f"add.{type}", cursor.value("own", f"mov.{type}", address.base), address.offset
-        )
+        own = cursor.value("own", f"mov.{type}", Displaced(address.base, address.offset))
         operands[index] = Address(cursor.value("theirs", f"mapa.shared::cluster.{type}", own, rank), 0)
     _copy(cursor, copy, operands)
     cursor.jump(test)
@@ -101,11 +109,11 @@ def _write(cursor: Cursor, instruction: Instruction) -> None:
     """`st.async` and `red.async`."""
     form, (address, value, *barrier) = instruction.form, instruction.operands
     kept = ("space", "op", "vec", "type") if barrier else ("mmio", "order", "scope", "space", "op", "type")
-    cursor.do(
-        ".".join([form.rule.keyword, *(form.words[s] for s in kept if s in form.words)]), address, value
-    )
+    modifiers = [form.words[slot] for slot in kept if slot in form.words]
+    cursor.do(".".join([form.rule.keyword, *modifiers]), address, value)
     if barrier:
-        _complete(cursor, barrier[0], form.type.size * len(items_of(value)), form.words.get("space", ""))
+        size = form.type.size * len(items_of(value))
+        _complete(cursor, barrier[0], size, form.words.get("space", "").split())
 
 
 def _publish_map(cursor: Cursor, instruction: Instruction) -> None:

@@ -69,14 +69,14 @@ class LaunchExtra(ctypes.Structure):
     )
 
     @classmethod
-    def holding(cls, arguments: bytes, end_key: int) -> LaunchExtra:
-        extra = cls(1, arguments, 2, 0, end_key, len(arguments))
+    def holding(cls, arguments: bytes) -> LaunchExtra:
+        extra = cls(1, arguments, 2, 0, 3, len(arguments))
         extra.size_address = ctypes.addressof(extra) + cls.size.offset
         return extra
 
 
 class ArgumentList:
-    """The pointer to each argument, which is the only way in which a cooperative launch takes them."""
+    """The pointer to each argument, which is how CUDA and HIP's cooperative launch take them."""
 
     def __init__(self, arguments: bytes, offsets: Sequence[int]) -> None:
         self._bytes = ctypes.create_string_buffer(arguments)

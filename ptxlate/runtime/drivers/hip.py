@@ -22,9 +22,6 @@ if TYPE_CHECKING:
     from ptxlate.blas.calls import Library
 
 
-_LAUNCH_PARAM_END = 3
-
-
 class HipDriver(AmdDriver):
     memory_kind = MemoryKind.ROCM
 
@@ -92,7 +89,7 @@ class HipDriver(AmdDriver):
     def launch(
         self, function: Handle, grid: Dim3, block: Dim3, arguments: bytes, shared: int, stream: int
     ) -> None:
-        extra = LaunchExtra.holding(arguments, _LAUNCH_PARAM_END) if arguments else None
+        extra = LaunchExtra.holding(arguments) if arguments else None
         self._call(self._api.hipModuleLaunchKernel, function, *grid, *block, shared, stream, None, extra)
 
     def launch_cooperative(
