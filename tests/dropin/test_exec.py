@@ -101,6 +101,19 @@ def test_handles_work_on_a_thread_that_has_no_context():
     assert under_exec(*client(script)).stdout == "0 0\n0\n0 0 201\n"
 
 
+def test_a_resource_view_gives_a_texture_another_format():
+    script = """
+        from struct import pack
+        array = made(cuda.cuArrayCreate_v2, pack("QQiI", 2, 0, 3, 1))  # two unsigned words
+        cuda.cuMemcpyHtoA_v2(array, 0, bytes([1, 2, 3, 4, 5, 6, 7, 8]), 8)
+        resource, sampling = pack("iQ128x", 0, array.value), pack("16xI84x", 1)
+        texture = made(cuda.cuTexObjectCreate, resource, sampling, pack("iQ96x", 3, 2))  # as four bytes each
+        fetch = ".reg .b32 %t<4>; mov.b32 %x, 1; tex.1d.v4.u32.s32 {%t0, %t1, %x, %t3}, [%p, {%x}]"
+        print(launch(load(kernel("k", f"mov.b64 %p, {texture.value}; {fetch}")), "k"))
+    """
+    assert under_exec(*client(script)).stdout == "(0, 7)\n"
+
+
 # The translator's processes, which these tests find by a mark in the environment that they inherit
 
 

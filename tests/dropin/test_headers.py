@@ -37,6 +37,7 @@ Resource cudaResourceDesc format=res.linear.desc width=res.linear.sizeInBytes pi
 DriverResource CUDA_RESOURCE_DESC channels=res.linear.numChannels pitch=res.pitch2D.pitchInBytes
 Sampling cudaTextureDesc border=borderColor normalised_places=normalizedCoords seamless=seamlessCubemap
 DriverSampling CUDA_TEXTURE_DESC flags=flags mipmapping=maxAnisotropy border=borderColor
+View cudaResourceViewDesc extent.depth=depth last_layer=lastLayer
 UpdateReport cudaGraphExecUpdateResultInfo from_node=errorFromNode
 Instantiation cudaGraphInstantiateParams result=result_out
 """

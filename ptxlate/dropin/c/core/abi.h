@@ -286,6 +286,12 @@ typedef struct {
 } DriverResource;
 
 typedef struct {
+    unsigned format;
+    Extent extent;
+    unsigned first_level, last_level, first_layer, last_layer;
+} View;
+
+typedef struct {
     unsigned address_modes[3], linear;
 } Filtering;
 

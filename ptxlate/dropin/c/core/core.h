@@ -210,7 +210,7 @@ typedef struct {
     unsigned flags;
     Context *context;
 } Array;
-enum { MOST_WIDTH = 1 << 17, MOST_HEIGHT = 1 << 16, MOST_DEPTH = 1 << 15 };
+enum { MOST_WIDTH = 1 << 17, MOST_HEIGHT = 1 << 16, MOST_DEPTH = 1 << 15, CUBE_FACES = 6 };
 
 // Or a surface.
 typedef struct {

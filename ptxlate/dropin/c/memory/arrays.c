@@ -1,8 +1,6 @@
 // CUDA's arrays. Textures are sampled in software, so an array is pitched memory.
 #include "../core/core.h"
 
-enum { CUBE_FACES = 6 };
-
 // The driver's formats of a channel.
 static const struct {
     int number, kind, bits;

@@ -32,6 +32,25 @@ static Status find_texels(Array *texels, const Resource *resource) {
         (Array){resource->place, pitch, element, {width, resource->height, 0}, .format = resource->format});
 }
 
+// A view reads the elements in another format of the same size, or takes only some of the layers.
+static Status apply_view(Array *texels, const View *view) {
+    static const int formats[] = {0x01, 0x08, 0x02, 0x09,
+                                  0x03, 0x0a, 0x10, 0x20};  // each with 1, 2 and 4 channels
+    size_t element, faces = texels->flags & CUBE_MAP ? CUBE_FACES : 1;
+    REQUIRE(view->format <= 3 * COUNT(formats), lacking("a compressed texture"));
+    if (view->format)
+        TRY(format_join(&texels->format, formats[(view->format - 1) / 3], 1 << (view->format - 1) % 3));
+    TRY(format_element(&element, texels->format));
+    REQUIRE(element == texels->element && view->extent.width == texels->extent.width && !view->last_level,
+            INVALID_VALUE);
+    if (!(texels->flags & LAYERED)) return OK;
+    REQUIRE(view->first_layer <= view->last_layer && view->last_layer < texels->extent.depth / faces,
+            INVALID_VALUE);
+    texels->address += view->first_layer * faces * (texels->extent.height ?: 1) * texels->pitch;
+    texels->extent.depth = (view->last_layer - view->first_layer + 1) * faces;
+    return OK;
+}
+
 // Without `sampling` it is a surface.
 static Status create(void **handle, const Resource *resource, const Array *texels, const Sampling *sampling) {
     Blob descriptor;
@@ -80,13 +99,13 @@ static Status check_sampling(const Sampling *sampling, const Array *texels) {
     return sampling->seamless && texels->flags & CUBE_MAP ? lacking("a seamless cube map") : OK;
 }
 
-Status texture_create(void **handle, const void *given, const void *given_sampling, const void *view,
+Status texture_create(void **handle, const void *given, const void *given_sampling, const View *view,
                       bool driver) {
     Resource resource;
     Array texels;
     REQUIRE(given_sampling, INVALID_HANDLE);
-    REQUIRE(!view, lacking("a texture with a resource view"));
     TRY(read_resource(&resource, given, driver) ?: find_texels(&texels, &resource));
+    if (view) TRY(resource.type == ARRAY_RESOURCE ? apply_view(&texels, view) : INVALID_VALUE);
     Sampling sampling =
         driver ? from_driver(given_sampling, texels.format) : *(const Sampling *)given_sampling;
     return check_sampling(&sampling, &texels) ?: create(handle, &resource, &texels, &sampling);
