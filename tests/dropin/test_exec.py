@@ -80,6 +80,16 @@ def test_a_kernel_that_cannot_be_translated_fails_alone():
     assert ".ptx:8:5: tcgen05 is not supported" in done.stderr
 
 
+@pytest.mark.parametrize(("capability", "notes"), [("8.9", 1), ("9.0", 0)])
+def test_a_stub_in_ptx_for_a_newer_gpu_is_noted(capability, notes):
+    script = "print(launch(load('.entry k(.param .u64 out) { trap; }'), 'k')[0])"
+    done = under_exec(*client(script), flags=("--capability", capability))
+    assert done.stdout == "719\n"
+    assert (
+        done.stderr.count("k does no work in its PTX for sm_90; try `ptxlate exec --capability 90`") == notes
+    )
+
+
 @pytest.mark.parametrize(("address", "status"), [("8", 700), ("%p + 1", 716)])
 def test_a_fault_has_cudas_code_and_stays(address, status):
     script = f"""

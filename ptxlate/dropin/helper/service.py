@@ -39,7 +39,7 @@ class Translator:
         self._capability = int(os.environ.get("PTXLATE_CAPABILITY", CAPABILITY))
         self._program = lru_cache(maxsize=64)(self._open)
         self._built = lru_cache(maxsize=32)(self._build)  # from `translate` to `link`
-        self._noted: set[str] = set()
+        self._noted: set[tuple[str, str]] = set()
 
     def gather(self, earlier: int, address: int, size: int, for_linking: int) -> bytes:
         """One image that has the inputs of an earlier one, and another."""
@@ -76,7 +76,9 @@ class Translator:
         addresses = self._memory.unpack(f"{len(built.variables)}Q", places)
         code = compiler.link([built], dict(zip((v.symbol for v in built.variables), addresses, strict=True)))
         target = _TARGET.search(program.modules[program.extent(built.info.name)[0] - 1].text)
-        return replies.recipe(built, int(target[1]) if target else 0, code)
+        sm = int(target[1]) if target else 0
+        self._note(built.info, order, sm)
+        return replies.recipe(built, sm, code)
 
     def texture(self, array: int, resource: int, sampling: int) -> bytes:
         """Its descriptor, or without a `sampling` that of a surface."""
@@ -95,17 +97,22 @@ class Translator:
         with _naming(name), noting(name):
             program = self._program(order.module, order.image)
             try:
-                built = compiler.build_kernel(program, name, options, aside=True)
+                return compiler.build_kernel(program, name, options, aside=True)
             except SourceError as error:
                 general = compiler.check_kernel(program, name, Options(options.target), aside=True)
                 raise _refusal_of_shape(general, options, error) from None
+
+    def _note(self, info: KernelInfo, order: requests.Order, sm: int) -> None:
+        notes = []
         # Other slow paths are too common to put in a program's output unasked.
-        is_worth_noting = built.info.takes("overflow_pool") or "PTXLATE_TRACE" in os.environ
-        if built.info.slow_paths and is_worth_noting and name not in self._noted:
-            self._noted.add(name)
-            notes = "; ".join(built.info.slow_paths)
-            print(f"ptxlate: {short_name(name)} is on a slower path: {notes}", file=sys.stderr)
-        return built
+        if info.takes("overflow_pool") or (info.slow_paths and "PTXLATE_TRACE" in os.environ):
+            notes.append(f"is on a slower path: {'; '.join(info.slow_paths)}")
+        if info.stub and order.options.block and sm > self._capability:
+            notes.append(f"does no work in its PTX for sm_{sm}; try `ptxlate exec --capability {sm}`")
+        for note in notes:
+            if (info.name, note) not in self._noted:
+                self._noted.add((info.name, note))
+                print(f"ptxlate: {short_name(info.name)} {note}", file=sys.stderr)
 
 
 def _refusal_of_shape(general: KernelInfo, options: Options, error: SourceError) -> Refusal:

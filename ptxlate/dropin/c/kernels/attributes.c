@@ -114,10 +114,15 @@ static Status groups_per_processor(int *groups, const Build *build, Shape shape)
     return PUT(int, groups, LEAST(*groups, most));
 }
 
+// On the whole device. A large cluster takes several slots of the overflow pool.
 Status resident_groups(uint64_t *groups, const Build *build, Shape shape) {
+    const Recipe *recipe = build->recipe;
     int each;
-    return groups_per_processor(&each, build, shape)
-               ?: PUT(uint64_t, groups, each *current()->device->attributes[PROCESSORS]);
+    TRY(groups_per_processor(&each, build, shape));
+    *groups = each * current()->device->attributes[PROCESSORS];
+    if (!recipe->overflow_slot_bytes) return OK;
+    size_t slots_each = 1 + (recipe->shared_bytes + as_dispatched(recipe, shape).shared) / MOST_SHARED;
+    return PUT(uint64_t, groups, LEAST(*groups, overflow_slots(current()) / slots_each));
 }
 
 Status occupancy(int *blocks, Kernel *kernel, int threads, size_t shared) {

@@ -31,7 +31,7 @@ Shape as_dispatched(const Recipe *recipe, Shape shape) {
 }
 
 // One for each block that can have all the LDS: what HIP calls a processor is two of those on RDNA.
-static unsigned overflow_slots(const Context *context) { return 2 * context->device->attributes[PROCESSORS]; }
+unsigned overflow_slots(const Context *context) { return 2 * context->device->attributes[PROCESSORS]; }
 
 // Makes the pool of global memory for shared memory that does not fit in LDS.
 Status overflow_prepare(Context *context, const Recipe *recipe) {
