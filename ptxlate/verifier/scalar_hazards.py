@@ -53,7 +53,7 @@ def check(function: Function) -> Iterator[Problem]:
                     by_salu &= ~(op.writes & VCC_PAIR)  # a later read is of this value
                 else:
                     by_valu &= ~(VCC_PAIR if reads & VCC_PAIR else 0) & (
-                        VCC_PAIR if reads & read & ~VCC_PAIR else -1
+                        VCC_PAIR if reads & ~VCC_PAIR else -1
                     )
                     by_salu |= op.writes & read
                 if op.calls:

@@ -9,6 +9,8 @@ from ptxlate.verifier.functions import functions_of
 
 PROGRAM = "llvm-mc-22"
 _COMPLAINT = re.compile(r"^<stdin>:\d+:\d+: (?:error|warning): (.*)\n\s*(.*)", re.M)
+# These read only the low half of their literal, which LLVM may sign-extend. Its disassembler shows it whole.
+_HALF_LITERAL = re.compile(r"(v_fma[am]k_f16 .*0x)ffff(?=\w{4})")
 
 
 class Encodings:
@@ -32,7 +34,9 @@ class Encodings:
             command = [PROGRAM, "-triple=amdgcn-amd-amdhsa", f"-mcpu={arch}", f"-mattr={features}"]
             text = "".join(f"[{','.join(map(hex, code))}]\n" for code in sorted(codes))
             listing = subprocess.run([*command, "--disassemble"], input=text, capture_output=True, text=True)
-            again = subprocess.run(command, input=listing.stdout, capture_output=True, text=True)
+            again = subprocess.run(
+                command, input=_HALF_LITERAL.sub(r"\1", listing.stdout), capture_output=True, text=True
+            )
             complaints = _COMPLAINT.findall(listing.stderr + again.stderr)
             assert complaints or not (listing.returncode or again.returncode), listing.stderr + again.stderr
             found += [f"{arch}: {line}: {cause}" for cause, line in complaints]

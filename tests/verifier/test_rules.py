@@ -63,6 +63,7 @@ CASES = {
         ("hazard", "v_mov_b32 v0, s21; s_mov_b32 s20, 1; ?s_wait_alu 0xfffe; s_mov_b32 s22, s20"),
         ("hazard", f"v_mov_b32 v0, s21; s_mov_b32 s20, 1; {STORE}; ?s_wait_alu 0xfffe; v_mov_b32 v0, s20"),
         ("hazard", "v_mov_b32 v0, s21; v_readfirstlane_b32 s20, v1; ?s_wait_alu 0xf1ff; v_mov_b32 v0, s20"),
+        ("hazard", "v_mov_b32 v0, s21; v_readfirstlane_b32 s20, v1; ?s_mov_b32 s24, s26; v_mov_b32 v0, s20"),
         (
             "hazard",
             "v_mov_b32 v0, vcc_lo; s_mov_b32 vcc_lo, 1; s_cbranch_scc0 1f; 1: v_cmp_eq_u32 vcc_lo, v1, v2; "
