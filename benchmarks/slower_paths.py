@@ -75,6 +75,35 @@ def _texture(label, body, shape, dtype=np.float32, channels=1, **sampling):
     return Row(label, partial(per_round, body=body, make=make), partial(per_round, body=LOAD))
 
 
+def _products(label, *bodies):
+    """Each gets a loop of its own, after which its 32 sums are read."""
+    again = "add.u32 %i, %i, 1; sub.u32 %round, %round, 1; setp.ne.u32 %p, %round, 0; @%p bra inner"
+    total = "; ".join(f"xor.b32 %sum, %sum, {name}" for name in SUMS)
+    start = ".reg .b32 %c<32>, %b<4>; .reg .b64 %where; mov.b32 %v0, %laneid; shl.b32 %s, %v0, 4"
+    loops = [f"{start}; inner: bar.sync 0; {body}; {again}; {total}; mov.u32 %round, 1" for body in bodies]
+    return Row(label, *(partial(per_round, body=loop, shared=FITS) for loop in loops))
+
+
+def _dense(steps):
+    """16 rows by 64 columns, with B from shared memory."""
+    lines = []
+    for index in range(4 * steps):
+        lines.append(f"ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{%b0, %b1, %b2, %b3}}, [%s+{512 * index}]")
+        for half, b in enumerate(("%b0, %b1", "%b2, %b3")):
+            sums = ", ".join(SUMS[index % 4 * 8 + half * 4 :][:4])
+            lines.append(
+                f"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {{{sums}}}, {A}, {{{b}}}, {{{sums}}}"
+            )
+    return "; ".join(lines)
+
+
+def _wgmma(form, sparsity=""):
+    product = f"wgmma.mma_async{form}.f32.f16.f16 {{{', '.join(SUMS)}}}, {A}, %where, {sparsity}1, 1, 1, 0"
+    return f"mov.b64 %where, 0x4000004000000000; mad.lo.u32 %b0, %i, %zero, 0x44444444; {product}"
+
+
+SUMS = [f"%c{number}" for number in range(32)]
+A = "{%i, %x, %x, %i}"
 ANYWHERE = "add.u32 %s, %s, %zero; "
 FLAT, LINEAR = f"tex.2d.v4.f32.f32 {ALL}, [%o, {{%x, %y}}]", {"filter_mode": "linear"}
 COORDINATES = ".reg .b32 %y, %z; mul.f32 %y, %x, 0.75; mul.f32 %z, %x, 0.5; "
@@ -110,6 +139,8 @@ ROWS = [
         **LINEAR,
     ),
     _texture("`surf2Dread`", "shl.b32 %s, %i, 2; suld.b.2d.b32.trap %v0, [%o, {%s, %i}]", (32, 32)),
+    _products("`wgmma`", _wgmma(".sync.aligned.m64n64k16"), _dense(1)),
+    _products("Sparse `wgmma`, twice as deep", _wgmma(".sp.sync.aligned.m64n64k32", "%b0, 0, "), _dense(2)),
 ]
 
 

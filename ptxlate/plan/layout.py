@@ -25,14 +25,19 @@ MOST_SPREAD_THREADS = MAX_BLOCK_THREADS // 2
 _WAVE = Group(2 * WARP_SIZE)
 
 
+def must_be_large(kernel: Kernel) -> bool:
+    """Whether its block is known to have too many threads for a wave to each warp."""
+    return kernel.block is not None and kernel.max_threads > MOST_SPREAD_THREADS
+
+
 def choose_layout(kernel: Kernel) -> Layout:
     if kernel.target.wave_size == WARP_SIZE:
         return kernel.layout
-    must_be_large = kernel.block is not None and kernel.max_threads > MOST_SPREAD_THREADS
+    is_large = must_be_large(kernel)
     products = [product for product in kernel.having(Trait.MATRIX) if method_for(kernel.target, product.form)]
-    if products and (must_be_large or kernel.any_launch) and _in_step(kernel, products):
+    if products and (is_large or kernel.any_launch) and _in_step(kernel, products):
         return Layout("packed", "its warps reach every barrier and product together", in_step=True)
-    if products and not must_be_large:
+    if products and not is_large:
         return Layout("spread", "matrix cores use all 64 lanes for one warp's product", mirrored=True)
     if kernel.max_threads <= WARP_SIZE:
         return Layout("packed", "a block has only one warp")
@@ -41,7 +46,7 @@ def choose_layout(kernel: Kernel) -> Layout:
         return Layout(
             "packed", "its warps reach every barrier together and never wait for each other in a loop"
         )
-    if must_be_large:
+    if is_large:
         return Layout("packed", f"a block is too large for a wave to each warp, and {hazard}", contended=True)
     return Layout("spread", hazard)
 

@@ -1,6 +1,6 @@
 """Each family's matrix cores: the instructions that ptxlate uses, and where they keep their elements.
 
-They all compute the transpose of D, with B as the first operand, so that a lane keeps to one row of the
+The dense ones compute the transpose of D, with B as the first operand, so that a lane keeps to one row of the
 result, as it must for its next product's A. The hardware's row and column numbers need not be PTX's, and
 the terms of a sum may come in any order, as long as the operands agree.
 """
@@ -22,11 +22,11 @@ class Tile:
 
     lanes: tuple[str, ...]
     elements: tuple[str, ...]
-    first: tuple[str, ...]  # the lane bits that give the column of B
+    first: tuple[str, ...]  # the lane bits that give the first operand's line: B's column, if it is dense
 
     @property
     def second(self) -> tuple[str, ...]:
-        """The lane bits that give the row of A."""
+        """The lane bits that give the other operand's."""
         return self.lanes[: len(self.first)]
 
     def interleaved(self, columns: int) -> Tile:
@@ -57,6 +57,7 @@ class Method:
     tile: Tile
     k_lanes: int  # lane bits that tell parts of k apart; with none, lanes 16 to 31 repeat lanes 0 to 15
     recoding: Recoding = "none"
+    sparse: str = ""  # LLVM's type for a sparse A, which is then the first operand
 
 
 Methods = Mapping[tuple[str, str, bool], Method]  # by the types of A and B, and whether sums are f16
@@ -143,13 +144,37 @@ _LARGE_METHODS: Mapping[str, Methods] = {
 }
 
 
+def _sparse(intrinsic: str, tile: Tile, k_lanes: int) -> Methods:
+    kept, sums = 16 >> k_lanes, f"<{1 << len(tile.elements)} x float>"
+    return {
+        (name, name, False): Method(
+            f"{intrinsic}.f32.16x16x32.{name}",
+            f"<{2 * kept} x {type}>",
+            sums,
+            tile,
+            k_lanes,
+            sparse=f"<{kept} x {type}>",
+        )
+        for name, type in (("f16", "half"), ("bf16", "i16"))
+    }
+
+
+_COLUMNS = ("n1", "n2", "n0", "n3")
+_SMFMAC = _sparse("smfmac", Tile((*_COLUMNS, "m2", "m1"), ("m3", "m0"), ("m3", "m0", "m2", "m1")), 2)
+_SWMMAC = _sparse("swmmac", Tile((*_COLUMNS, "m2"), ("m3", "m0", "m1"), ("m3", "m0", "m1", "m2")), 1)
+SPARSE_METHODS: Mapping[str, Methods] = {"RDNA4": _SWMMAC, "CDNA3": _SMFMAC, "CDNA4": _SMFMAC}
+
+
 def method_for(target: Target, form: Form, large: bool = False) -> Method | None:
     """How the target's matrix cores do an instruction, if they can."""
     if Trait.MATRIX not in form.traits or form.words.get("rnd", "rn") != "rn":
         return None
     shape = shape_of(form)
     half_sums = shape.c.element == shape.d.element == "f16"
-    methods = (_LARGE_METHODS if large else METHODS).get(target.family, {})
+    by_family = _LARGE_METHODS if large else METHODS
+    if "indexed" in form.words:
+        by_family = {} if large else SPARSE_METHODS
+    methods = by_family.get(target.family, {})
     return methods.get((shape.a.element, shape.b.element, half_sums))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 from ptxlate.lower.builder import FALSE, Builder, Value, bits_of, const, i32, lanes_of, real, vector_of
 from ptxlate.lower.matrix import elements
@@ -86,12 +87,22 @@ def _correct_unsigned(b: Builder, product: Product, a: list[Value], bs: list[Val
     return b.sub(total, excess)
 
 
+def _multiply_sparse(b: Builder, method: Method, a: Sequence[Value], bs: Sequence[Value], c: Value) -> Value:
+    """Each word of A is followed by its four bits of indices."""
+    indices = reduce(b.or_, (b.shl(nibble, 4 * number) for number, nibble in enumerate(a[1::2])))
+    factors = b.bitcast(b.pack(a[::2]), method.sparse), b.bitcast(b.pack(bs), method.operand)
+    last = (indices, 0, 0) if method.intrinsic.startswith("smfmac") else (b.resize(indices, 16),)
+    return b.intrinsic(f"amdgcn.{method.intrinsic}", method.sums, *factors, c, *last)
+
+
 def multiply(
     b: Builder, product: Product, a: Sequence[Value], bs: Sequence[Value], sums: Sequence[Value]
 ) -> list[Value]:
     method, shape = product.method, product.shape
-    x, y = _recode(b, method, shape.a.element, a), _recode(b, method, shape.b.element, bs)
     c = _pack_sums(b, method.sums, shape.c.element, sums)
+    if method.sparse:
+        return b.unpack(_multiply_sparse(b, method, a, bs, c))
+    x, y = _recode(b, method, shape.a.element, a), _recode(b, method, shape.b.element, bs)
     if method.recoding == "fnuz":
         quarter = _accumulate(b, product, x, y, const(c.type, 0))
         total = b.intrinsic("fma", c.type, quarter, real(c.type, elements.FNUZ_SCALE**2), c)

@@ -35,6 +35,12 @@ def expanded(b: Builder, op: Op, *operands: Operand | None) -> None:
     raise op.error(f"{op.opcode} cannot be translated without the pass that expands it")
 
 
+def ill_formed(b: Builder, op: Op, *operands: Operand) -> None:
+    raise op.error(
+        "the matrix cores cannot take this sparse product: check the types and number of its operands"
+    )
+
+
 for _more, _depths, _factors, _sums in _SPARSE:
     rule(
         f"mma.sparse.sync.aligned.shape.row.col{_more}.dtype.atype.btype.ctype",
@@ -45,6 +51,18 @@ for _more, _depths, _factors, _sums in _SPARSE:
         **dict.fromkeys(("atype", "btype"), _factors),
         **dict.fromkeys(("ctype", "dtype"), _sums),
     )(expanded)
+
+# For the sparse matrix cores. Each two registers of A are followed by two with their rising indices.
+rule(
+    "mma.indexed.shape.alayout.blayout.dtype.atype.btype.ctype",
+    "d:raw <- a:raw, b:raw, c:raw",
+    WARP_WIDE | Trait.INTERNAL | Trait.MATRIX | Trait.MODAL,
+    shape="m16n8k32",
+    alayout="row",
+    blayout="col",
+    **dict.fromkeys(("atype", "btype"), "f16 bf16"),
+    **dict.fromkeys(("ctype", "dtype"), "f32"),
+)(ill_formed)
 
 for _more, _depth, _factors, _sums in _WIDE:
     for _is_sparse in (False, True)[: 1 if _factors == "b1" else 2]:

@@ -19,6 +19,8 @@ from ptxlate.ptx.tree import Integer
 
 # The bits that PTX keeps in the number of the lane.
 _IN_A = {"k0": "l0", "k1": "l1", "m0": "l2", "m1": "l3", "m2": "l4", WARP: WARP}
+# A sparse A has a word for each two of k. In the place of the second stand the indices of the first.
+_IN_SPARSE_A = {"k1": "l0", "k2": "l1", "m0": "l2", "m1": "l3", "m2": "l4", WARP: WARP}
 _IN_B = {"k0": "l0", "k1": "l1", "n0": "l2", "n1": "l3", "n2": "l4", WARP: WARP}
 _IN_SUMS = {"n1": "l0", "n2": "l1", "m0": "l2", "m1": "l3", "m2": "l4", WARP: WARP}
 
@@ -79,7 +81,10 @@ class _Tiling:
         method = (is_large and method_for(target, form, large=True)) or method_for(target, form)
         assert method
         self._product = Product(method, grid.shape)
-        self._tile = method.tile.interleaved(8 * across) if grid.can_interleave else method.tile
+        interleaves = grid.can_interleave and not method.sparse
+        self._tile = tile = method.tile.interleaved(8 * across) if interleaves else method.tile
+        self._rows, self._columns = (tile.first, tile.second) if method.sparse else (tile.second, tile.first)
+        self._in_a = _IN_SPARSE_A if method.sparse else _IN_A
         self._present = (
             *_bits("m", 0, 8 * down),
             *_bits("n", 0, 8 * across),
@@ -87,7 +92,7 @@ class _Tiling:
         )
         # Lanes take the bits of k that make the fewest moves, or, from memory, the widest loads.
         k = _bits("k", 0, 4 * grid.shape.a.depth)
-        end = len(k) if grid.in_memory else 2
+        end = len(k) if grid.in_memory or method.sparse else 2
         self._k_lanes: Bits = k[end - method.k_lanes : end] or (None,)
         self._k_registers = tuple(bit for bit in k if bit not in self._k_lanes)
         self._adds_later = grid.shape.saturates and not self._product.clamps
@@ -99,8 +104,13 @@ class _Tiling:
         addends: dict[Operand, Operand] = {}
         for corner in places(tuple(bit for bit in present if bit not in (*tile.lanes, *tile.elements))):
             words = [corner | word for word in places(self._k_registers)]
-            a = [self._read((*tile.second, *self._k_lanes), _IN_A, self._a, word, shape.a) for word in words]
-            b = [self._read((*tile.first, *self._k_lanes), _IN_B, self._b, word, shape.b) for word in words]
+            a = [
+                self._read((*self._rows, *self._k_lanes), self._in_a, self._a, word, shape.a)
+                for word in words
+            ]
+            b = [
+                self._read((*self._columns, *self._k_lanes), _IN_B, self._b, word, shape.b) for word in words
+            ]
             c = [self._start(corner | element) for element in self._elements(shape.c)]
             d: list[Operand] = []
             for element in self._elements(shape.d):
@@ -180,7 +190,10 @@ class _Tiling:
     def _a(self, place: Place) -> Operand:
         fragment = self._shape.a
         row, line = divmod(_number(place, "m", 3), fragment.lines)
-        return items_of(self._grid.rows[row][0].operands[1])[fragment.block(line, _number(place, "k", 2))[0]]
+        step = _number(place, "k", 2)
+        if self._product.method.sparse:
+            step = step & 2 | ("k0" in place)
+        return items_of(self._grid.rows[row][0].operands[1])[fragment.block(line, step)[0]]
 
     def _b(self, place: Place) -> Operand:
         fragment = self._shape.b

@@ -1,4 +1,4 @@
-"""`mma.sp` as dense products.
+"""`mma.sp` as a product for AMD's sparse instructions, or else as dense ones.
 
 A register of the sparse A holds four bytes of the eight that its lane stands for. Its metadata has a
 two-bit place for each unit of those, where a unit is two bytes for the wider types and one for the others.
@@ -6,7 +6,7 @@ two-bit place for each unit of those, where a unit is two bytes for the wider ty
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from ptxlate.ir.edit import Cursor
 from ptxlate.ir.kernel import Kernel
@@ -17,26 +17,44 @@ from ptxlate.isa.forms import Trait
 from ptxlate.isa.matrix import ELEMENT_BITS, QUAD, dimensions, register_type
 from ptxlate.passes import pass_
 from ptxlate.passes.products.operands import STEP_BITS, immediate, mma_opcode, vector
+from ptxlate.plan.layout import must_be_large
+from ptxlate.plan.matrix_cores import SPARSE_METHODS
 from ptxlate.ptx.tree import Integer
+from ptxlate.targets import WARP_SIZE
 
 _WITHIN_QUAD = (32 - QUAD) << 8 | 31  # shfl's operand for groups of four lanes
+_FOR_CORES = ("m16n8k32", "f32", "f32")
+
+_Rows = list[
+    tuple[Word, Word]
+]  # a lane's elements and their places, in the upper eight rows and in the lower
 
 
 @pass_("expand-sparse-products")
 def expand_sparse_products(kernel: Kernel) -> bool:
-    """Put the zeros back into A, once for all the products of a block that share it."""
+    """Give each part of A its own indices, or its zeros back: once for all the products of a block."""
     for block in dict.fromkeys(product.block for product in kernel.having(Trait.SPARSE)):
         instructions, block.instructions = block.instructions, []
-        dense: dict[Hashable, list[Vector]] = {}
+        made: dict[Hashable, list[Operand]] = {}
         for instruction in instructions:
             if instruction.form.has(Trait.SPARSE):
-                _expand(Cursor(block, instruction), instruction, dense)
+                _expand(Cursor(block, instruction), instruction, _fits_cores(kernel, instruction), made)
             else:
                 block.append(instruction)
     return kernel.has(Trait.SPARSE)
 
 
-def _expand(cursor: Cursor, product: Instruction, dense: dict[Hashable, list[Vector]]) -> None:
+def _fits_cores(kernel: Kernel, product: Instruction) -> bool:
+    """In a block too large to spread, two warps may have to do without the cores."""
+    words, target = product.form.words, kernel.target
+    has_method = (words["atype"], words["btype"], False) in SPARSE_METHODS.get(target.family, {})
+    has_room = target.wave_size == WARP_SIZE or not must_be_large(kernel)
+    return has_method and has_room and (words["shape"], words["ctype"], words["dtype"]) == _FOR_CORES
+
+
+def _expand(
+    cursor: Cursor, product: Instruction, on_cores: bool, made: dict[Hashable, list[Operand]]
+) -> None:
     words = product.form.words
     d, a, b, c, metadata, selector = product.operands
     bits = ELEMENT_BITS[words["atype"]]
@@ -45,44 +63,80 @@ def _expand(cursor: Cursor, product: Instruction, dense: dict[Hashable, list[Vec
     first = holders * immediate(product, selector, range(QUAD // holders), "the sparsity selector")
     kept, columns = vector(product, a, 2 * steps, "A"), vector(product, b, 2 * steps, "B")
     sources = (original(operand) for operand in (*kept, metadata))
-    key = bits > 8, first, *(source if isinstance(source, Register) else repr(source) for source in sources)
-    if key not in dense:
-        places = Word.of(cursor, metadata)
-        dense[key] = [_dense_step(places, kept, step, first, bits > 8) for step in range(steps)]
+    key = (
+        product.form,
+        first,
+        *(source if isinstance(source, Register) else repr(source) for source in sources),
+    )
+    if key not in made:
+        made[key] = []
+        for rows in _with_places(Word.of(cursor, metadata), kept, first, bits > 8):
+            step = _indexed(rows, words["sparse"] != "sp") if on_cores else _dense(rows, bits > 8)
+            made[key] += [word.operand for word in step]
+    if on_cores:
+        opcode = f"mma.indexed.m16n8k32.row.col.f32.{words['atype']}.{words['btype']}.f32"
+        cursor.do(opcode, d, Vector(tuple(made[key])), b, c)
+        return
 
     # Only the whole sum saturates.
     saturates, count = "satfinite" in words, 2 if words["dtype"] == "f16" else 4
     total = Vector((Integer(0),) * count) if saturates else c
-    for step, rows in enumerate(dense[key]):
-        is_result = step == steps - 1 and not saturates
+    for index in range(steps):
+        is_result = index == steps - 1 and not saturates
         sums = tuple(Register("sum", register_type(words["dtype"])) for _ in range(count))
-        opcode = mma_opcode(words, words["dtype" if step else "ctype"])
-        cursor.do(opcode, d if is_result else Vector(sums), rows, Vector(columns[2 * step :][:2]), total)
+        factors = Vector(tuple(made[key][4 * index :][:4])), Vector(columns[2 * index :][:2])
+        opcode = mma_opcode(words, words["dtype" if index else "ctype"])
+        cursor.do(opcode, d if is_result else Vector(sums), *factors, total)
         total = Vector(sums)
     if saturates:
-        for operands in zip(
-            vector(product, d, count, "D"), sums, vector(product, c, count, "C"), strict=True
-        ):
-            cursor.do("add.sat.s32", *operands)
+        for terms in zip(vector(product, d, count, "D"), sums, vector(product, c, count, "C"), strict=True):
+            cursor.do("add.sat.s32", *terms)
 
 
-def _dense_step(metadata: Word, kept: tuple[Operand, ...], step: int, first: int, is_wide: bool) -> Vector:
-    """The dense A for 32 bytes of each row."""
+def _with_places(metadata: Word, kept: tuple[Operand, ...], first: int, is_wide: bool) -> Iterator[_Rows]:
+    """For each 32 bytes along K."""
     cursor = metadata.cursor
-    lane = Word.of(cursor, Special("%laneid")) & QUAD - 1
-    rows = []
-    for half in (0, 1):  # the upper eight rows, then the lower
-        values = Word.of(cursor, kept[2 * step + half])
+    lane = _lane_in_quad(cursor)
+    for index in range(0, len(kept), 2):
         if is_wide:
-            places = _from_lane(metadata, Word(cursor, first + step)) >> (lane << 2) + 16 * half
-            low, high = _spread_halves(values, places)
+            both = _from_lane(metadata, Word(cursor, first + index // 2)) >> (lane << 2)
+            places = [both, both >> 16]
         else:
-            places = _from_lane(metadata, Word(cursor, first + 2 * step + half)) >> (lane << 3)
-            low, high = _spread_bytes(values, places), _spread_bytes(values >> 16, places >> 4)
-        # Lane t now has words 2t and 2t + 1 of its row, and needs words t and t + 4.
-        sources = lane >> 1, (lane >> 1) + 2
-        rows.append([(lane & 1).choose(_from_lane(high, at), _from_lane(low, at)) for at in sources])
-    return Vector(tuple(row[part].operand for part in (0, 1) for row in rows))
+            places = [
+                _from_lane(metadata, Word(cursor, first + index + row)) >> (lane << 3) for row in (0, 1)
+            ]
+        yield [(Word.of(cursor, kept[index + row]), places[row]) for row in (0, 1)]
+
+
+def _indexed(rows: _Rows, is_ordered: bool) -> list[Word]:
+    kept, indices = [], []
+    for values, places in rows:
+        if not is_ordered:
+            first, second = places.field(0, 2), places.field(2, 2)
+            falls = second - first >> 31
+            values = falls.choose(values << 16 | values >> 16, values)
+            places = falls.choose(first << 2 | second, places)
+        kept.append(values)
+        indices.append(places & 15)
+    return kept + indices
+
+
+def _dense(rows: _Rows, is_wide: bool) -> list[Word]:
+    lane = _lane_in_quad(rows[0][0].cursor)
+    if is_wide:
+        pairs = [_spread_halves(values, places) for values, places in rows]
+    else:
+        pairs = [(_spread_bytes(values, at), _spread_bytes(values >> 16, at >> 4)) for values, at in rows]
+    # Lane t now has words 2t and 2t + 1 of its row, and needs words t and t + 4.
+    return [
+        (lane & 1).choose(_from_lane(high, source), _from_lane(low, source))
+        for source in (lane >> 1, (lane >> 1) + 2)
+        for low, high in pairs
+    ]
+
+
+def _lane_in_quad(cursor: Cursor) -> Word:
+    return Word.of(cursor, Special("%laneid")) & QUAD - 1
 
 
 def _from_lane(word: Word, lane: Word) -> Word:
