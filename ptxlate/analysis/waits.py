@@ -16,7 +16,8 @@ from ptxlate.isa.forms import Trait
 from ptxlate.isa.types import PRED
 
 _MOST_TERMS = 8  # of a condition
-_OUTPUT = "__ptxlate_append"  # behind printf: its atomic only takes room, which no program can wait for
+# Behind printf and assert. Their atomic only takes room, and their fences are for the host.
+_OUTPUT = ("__ptxlate_append", "__assertfail")
 _CONTROL = "control"
 _NEAR = frozenset({"local", "shared"})
 _Node = Instruction | Register | str  # or an address, a space, or all of a loop's branches
@@ -26,9 +27,9 @@ class Waits:
     def __init__(self, kernel: Kernel) -> None:
         graph = kernel.get(CallGraph)
         self._kernel = kernel
-        self._polls = graph.with_calls(i for i in kernel.having(Trait.POLLS) if i.origin.name != _OUTPUT)
+        self._polls = graph.with_calls(i for i in kernel.having(Trait.POLLS) if i.origin.name not in _OUTPUT)
         self._exits = graph.with_calls(kernel.having(Trait.EXITS))
-        self._fences = graph.with_calls(kernel.having(Trait.FENCE))
+        self._fences = graph.with_calls(i for i in kernel.having(Trait.FENCE) if i.origin.name not in _OUTPUT)
         self.loops: dict[Function, list[Loop]] = {}
         for function in graph.reaching([*self._polls, *self._fences]):
             if found := [loop for loop in kernel.get(Loops, function).all if self._may_wait(loop)]:

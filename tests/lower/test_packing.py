@@ -95,3 +95,12 @@ def test_everyday_workloads_are_packed_without_knowing_their_launch():
     kernels = {(case.source, case.spec["kernel"]) for case in suite.load("^(q4_gemm|quant|linalg)/")}
     options = Options(TARGETS["gfx942"])
     assert {check_kernel(open_program(source), name, options).warps for source, name in kernels} == {"packed"}
+
+
+def test_a_loop_that_can_fail_an_assertion_waits_for_nobody():
+    declared = ".extern .func __assertfail(.reg .b64 a, .reg .b64 b, .reg .b32 c, .reg .b64 d, .reg .b64 e);"
+    body = """again: ld.global.u64 %at, [%at]; setp.eq.u64 %p0, %at, 1;
+    @%p0 call __assertfail, (%data, %data, %n, %data, %data);
+    setp.ne.u64 %p1, %at, 0; @%p1 bra again; st.global.u32 [%data], %t;"""
+    info = lowered(body, declared, arch="gfx942").info
+    assert (info.warps, info.lanes) == ("packed", "lockstep")
