@@ -115,7 +115,8 @@ struct Context {
     _Atomic uint64_t id;  // new at each start, and zero while it is stopped
     _Atomic Status failure;
     bool primary, used_by_runtime;
-    int retained, cache_choice;
+    int retained;
+    _Atomic int cache_choice;
     unsigned flags;
     size_t limits[7];
     Stream legacy;
