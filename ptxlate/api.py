@@ -29,6 +29,7 @@ def compile(
     defines: Macros = (),
     cooperative: bool = False,
     big_shared: bool = False,
+    any_launch: bool = False,
 ) -> Code:
     """Compile PTX for an AMD GPU.
 
@@ -38,10 +39,13 @@ def compile(
     launch has a larger block, which lets a kernel use more registers. `jobs` is by default one for each
     core. With `keep_going`, kernels that fail are left out and listed in `failures`. `include_dirs` and
     `defines` are nvcc's -I and -D. `cooperative` and `big_shared` prepare the kernels for cooperative
-    launches and for more shared memory than the GPU has; both add hidden arguments.
+    launches and for more shared memory than the GPU has; both add hidden arguments. `any_launch`
+    lets a kernel with matrix products on CDNA ask for another block than twice CUDA's, which is faster.
     """
     options = options_for(arch if arch is not None else runtime.installed_arch() or DEFAULT_ARCH, max_threads)
-    options = replace(options, cooperative=bool(cooperative), big_shared=bool(big_shared))
+    options = replace(
+        options, cooperative=bool(cooperative), big_shared=bool(big_shared), any_launch=bool(any_launch)
+    )
     if jobs is not None:
         jobs = whole_number("jobs", jobs, 1)
     program = open_program(through_nvcc(source, Nvcc(include_dirs, defines)))

@@ -31,7 +31,9 @@ from ptxlate.passes.matrix.bytes import simplify_bytes
 from ptxlate.passes.matrix.layouts import assign_layouts, expand_row_loads
 from ptxlate.passes.matrix.order import order_products
 from ptxlate.passes.matrix.products import form_products
+from ptxlate.passes.matrix.rematerialise import rematerialise
 from ptxlate.passes.matrix.saturation import bound_sums
+from ptxlate.passes.matrix.unread import drop_unread_values
 from ptxlate.passes.products.sparse import expand_sparse_products
 from ptxlate.passes.products.warpgroup import expand_warpgroup_products
 from ptxlate.passes.reconvergence import reconverge_loops
@@ -64,9 +66,11 @@ PASSES = (
     duplicate_tails,
     schedule_lanes,
     recruit_helpers,
+    drop_unread_values,
     form_products,
     assign_layouts,
     expand_row_loads,
+    rematerialise,
     order_products,
     split_copies,
 )

@@ -21,7 +21,6 @@ from benchmarks.matrix.subject import Subject
 from benchmarks.native import measure, report
 from benchmarks.native.measure import Job
 from benchmarks.native.report import Pair, Side
-from ptxlate.codeobject.reader import read_code_object
 
 _STAND_IN = "gfx1100"  # its native build is the baseline for a GPU that has none
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -51,7 +50,8 @@ def _measure(subject: Subject, arch: str, is_native: bool) -> Measured:
     """Each side is checked against the same result from NumPy."""
     job = subject.job(arch, subject.length)
     if is_native and not job.native:
-        return _measure(subject, _STAND_IN, is_native)
+        other = _measure(subject, _STAND_IN, is_native)
+        return other._replace(cycles=cycles.estimate(other.loop, arch))
     run = _run(job, arch, is_native)
     loop = run.counts.by_mnemonic.copy()
     if subject.has_loop:
@@ -99,13 +99,15 @@ def _scratch(
     )
     for label, cuda, hip, part, block, shared in others:
         if cuda and re.search(pattern, label):
-            row = [label]
-            for arch in archs:
-                code = hip and libraries.native_code(hip, part, arch)
-                twins = read_code_object(code).kernels.items() if code else ()
-                native = next((twin.scratch_bytes for name, twin in twins if part in name), "none")
-                row.append(f"{libraries.translated(cuda, part, block, shared, arch).scratch_bytes}/{native}")
-            yield row
+            ours = (libraries.translated(cuda, part, block, shared, arch).scratch_bytes for arch in archs)
+            twins = (libraries.twin(hip, part, arch) if hip else None for arch in archs)
+            yield [
+                label,
+                *(
+                    f"{o}/{twin.scratch_bytes if twin else 'none'}"
+                    for o, twin in zip(ours, twins, strict=True)
+                ),
+            ]
 
 
 @click.command(help=__doc__)

@@ -23,6 +23,7 @@ FLASH_ATTENTION = "18flash_attn_ext_f16ILi128ELi128ELi16ELi4ELb0E"  # heads of 1
 FLASH_DECODING = "18flash_attn_ext_f16ILi128ELi128ELi2ELi4ELb0E"
 MARLIN = "6MarlinILi256ELi4ELi16ELi4ELi4ELi8E"
 _HIP_GPUS = ("gfx90a", "gfx942", "gfx1100")
+_STUB_BYTES = 4096
 _SHARED_BYTES = 57856
 _TYPES = gguf.GGMLQuantizationType
 
@@ -39,6 +40,15 @@ def native_code(library: Path, part: str, arch: str) -> bytes | None:
         return next(code for code in bundles.code_objects(library, arch) if part.encode() in code)
 
     return remembered((library, part, arch), search) if arch in _HIP_GPUS else None
+
+
+def twin(library: Path, part: str, arch: str) -> Kernel | None:
+    """The HIP build has only a stub of some kernels for some GPUs."""
+    code = native_code(library, part, arch)
+    kernels = read_code_object(code).kernels.items() if code else ()
+    return next(
+        (kernel for name, kernel in kernels if part in name and kernel.code_bytes > _STUB_BYTES), None
+    )
 
 
 def translated(library: Path, part: str, block: Dim3, shared: int, arch: str) -> Kernel:

@@ -106,6 +106,9 @@ class KnownBits:
                 possible, certain = possible | bits.possible, certain & bits.certain
                 magnitude = max(magnitude, bits.magnitude)
             return Bits.of(possible, width, certain, magnitude)
+        if instruction.form.opcode == "wave.item":
+            items = self._kernel.max_threads * self._kernel.layout.work_items_per_thread
+            return Bits.of(low_bits((max(items, self._kernel.target.wave_size) - 1).bit_length()), width)
         if instruction.form.operation and width > 1 and result_type(instruction).bits == width:
             return self._computed(instruction, width, depth)
         return Bits.of(-1, width)

@@ -11,6 +11,7 @@ _ADDRESSABLE = 256
 _SIMDS = 4  # that share a work-group's waves
 _REGISTER_FILES = {32: 1024, 64: 512}  # of the smallest SIMD, by wave size
 _MARGIN = 32  # for what only the lowering and LLVM add
+_REORDERED = 32  # instructions for each further register that its scheduler is taken to use
 
 
 class Pressure:
@@ -37,6 +38,9 @@ class Pressure:
                 self._leaving[block].add(register)
 
     def _words(self, register: Register) -> int:
+        made = register.definition
+        if made and made.form.opcode == "cores.multiply" and made.detail.widens_sums:
+            return 2
         return (register.type.bits + 24) // 32 if self._uniformity.varies(register) else 0
 
     def spare(self, block: Block) -> int:
@@ -49,4 +53,4 @@ class Pressure:
             live |= starting
             total += sum(map(self._words, starting)) - sum(map(self._words, ending))
             peak = max(peak, total)
-        return self._limit - peak
+        return self._limit - peak - len(block.instructions) // _REORDERED

@@ -46,6 +46,7 @@ class ThreadTables:
         self._block = kernel.block
         threads, per_wave = math.prod(kernel.block or ()), kernel.layout.threads_per_wave
         self.threads = range(threads + -threads % per_wave)
+        self._item_is_thread = kernel.layout.name != "spread"
         self._known: dict[Register, Table | None] = {}
 
     def of(self, register: Register, depth: int = 0) -> Table | None:
@@ -87,6 +88,8 @@ class ThreadTables:
         form = instruction.form
         if source := copied(instruction):
             return self._operand(source, form.type, depth)
+        if form.opcode == "wave.item":
+            return tuple(self.threads) if self._item_is_thread else None
         operation = _operation(form)
         if not operation or instruction.writes != instruction.operands[:1]:
             return None
@@ -107,6 +110,8 @@ def _operation(form: Form) -> Callable[..., int] | None:
         return lambda x, y, z=0: (x * y >> dropped) + z
     if form.operation == "setp" and len(form.sources) == 2:
         return getattr(operator, _RELATIONS.get(words["cmp"], words["cmp"]), None)
+    if keyword == "hide":
+        return operator.pos
     if keyword == "bfe":
         return lambda x, start, length: _field(x, start & 0xFF, length & 0xFF, form.type.signed)
     return _OPERATIONS.get(keyword) if form.operation or set(words) == {"type"} else None

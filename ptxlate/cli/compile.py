@@ -54,6 +54,9 @@ _ROOMY_BLOCK = 256  # threads, each of which can have all the registers that its
 @click.option(
     "--big-shared", is_flag=True, help="Let shared memory overflow into global memory, which is slower."
 )
+@click.option(
+    "--any-launch", is_flag=True, help="On CDNA, let matrix kernels put two warps in a wave, and not one."
+)
 def command(
     output: Path | None,
     emit: str,
@@ -61,6 +64,7 @@ def command(
     verify: bool,
     cooperative: bool,
     big_shared: bool,
+    any_launch: bool,
     **given: Any,
 ) -> None:
     """Compile PTX to an AMD code object, or with several --arch to a bundle of them.
@@ -80,7 +84,8 @@ def command(
     ):
         raise PtxlateError(f"the output would overwrite the input {output}")
     targets = [
-        replace(options, cooperative=cooperative, big_shared=big_shared) for options in request.targets
+        replace(options, cooperative=cooperative, big_shared=big_shared, any_launch=any_launch)
+        for options in request.targets
     ]
     results = {o.target.name: _compile(request, o, emit, keep_going) for o in targets}
     objects = {arch: data for arch, (data, _) in results.items()}

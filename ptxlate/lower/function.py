@@ -6,7 +6,7 @@ import math
 
 from ptxlate.analysis.addresses import Origin
 from ptxlate.interface import TRAP_VARIABLE
-from ptxlate.ir.model import Block, Function, Phi, Symbol, bits_in
+from ptxlate.ir.model import Block, Function, Instruction, Phi, Symbol, bits_in
 from ptxlate.isa.forms import Trait
 from ptxlate.limits import MAX_LOCAL_BYTES
 from ptxlate.lower import abi
@@ -15,7 +15,6 @@ from ptxlate.lower.context import FunctionContext, KernelContext
 from ptxlate.lower.floating.mode import Floats
 from ptxlate.lower.op import Op
 from ptxlate.lower.overflow import Router, claim_slot
-from ptxlate.plan.overflow import Place
 
 # Lines of IR that LLVM's scheduler may reorder as one region. Its time grows with the square of that.
 _LONGEST_REGION = 600
@@ -39,7 +38,7 @@ class _Lowering:
         self._bodies: dict[Block, list[str]] = {}
         self._last_labels: dict[Block, str] = {}  # a rule may make blocks of its own
         self._router: Router | None = None
-        self._places: dict[tuple[Block, int], Place] = {}  # of lines, where shared memory overflows
+        self._accesses: dict[tuple[Block, int], Instruction] = {}  # of lines, where shared memory overflows
 
     def text(self) -> str:
         for block in self._source.blocks:
@@ -78,8 +77,8 @@ class _Lowering:
                 region_start = len(b.lines)
             start = len(b.lines)
             Op(context, instruction).lower()
-            if overflow and (place := overflow.places.get(instruction)):
-                self._places.update({(block, index): place for index in range(start, len(b.lines))})
+            if overflow and instruction.form.has(Trait.READS | Trait.WRITES):
+                self._accesses.update({(block, index): instruction for index in range(start, len(b.lines))})
             if with_lines:
                 note = f" ; ptx {instruction.statement.opcode_offset} {instruction.origin.symbol}"
                 b.lines[start:] = [line + note for line in b.lines[start:]]
@@ -89,7 +88,7 @@ class _Lowering:
         """Only now, since rules add code at marks in that of earlier instructions."""
         for block, lines in self._bodies.items():
             for index in range(0 if block.order else self._context.entry.index, len(lines)):
-                lines[index] = router.route(lines[index], self._places.get((block, index)))
+                lines[index] = router.route(lines[index], self._accesses.get((block, index)))
 
     def _phi_type(self, phi: Phi) -> str:
         """That of a value that comes in, unless it is a pointer that cannot stand for the others."""

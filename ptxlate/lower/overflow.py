@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from ptxlate.errors import PtxlateError
 from ptxlate.interface import OVERFLOW_LOCK_BYTES, OVERFLOW_SHARED_BYTES
+from ptxlate.ir.model import Instruction
 from ptxlate.lower.builder import GENERIC, GLOBAL, SHARED, Builder, Cell, Value, const, i32
 from ptxlate.lower.memory_model import (
     atomic_load,
@@ -128,13 +129,16 @@ class Router:
         b.hint = "slot"
         self._slot = find_slot(b)
 
-    def route(self, text: str, place: Place | None = None) -> str:
-        """Lines of IR, whose accesses to shared memory all lie in `place` if that is given."""
+    def route(self, text: str, source: Instruction | None = None) -> str:
+        """Lines of IR, with the instruction that they come from if the plan may know more of that."""
         if found := _INTRINSIC.search(text):
             raise PtxlateError(f"internal error: {found[1]} cannot reach shared memory that overflows")
-        return _ACCESS.sub(lambda access: self._routed(access, place), text)
+        place, anchor = (
+            (self._plan.places.get(source), self._plan.anchors.get(source, 0)) if source else (None, 0)
+        )
+        return _ACCESS.sub(lambda access: self._routed(access, place, anchor), text)
 
-    def _routed(self, access: re.Match[str], place: Place | None) -> str:
+    def _routed(self, access: re.Match[str], place: Place | None, anchor: int) -> str:
         b, pointer = self._b, Value(access["type"], access["ref"])
         if pointer.type == GENERIC and not self._generic:
             return access[0]
@@ -145,8 +149,10 @@ class Router:
             pointer = self._from_generic(pointer)
         elif access["number"] and (known := self._plan.place_of(*[int(access["number"])] * 2)):
             pointer = self._within(pointer, known)
+        elif place:
+            pointer = self._within(pointer, place)
         else:
-            pointer = self._within(pointer, place) if place else self._flat(b.as_integer(pointer))
+            pointer = b.offset(self._flat(b.as_integer(b.offset(pointer, -anchor))), anchor)
         tail = access["tail"]
         if access["opcode"] and access["type"] == SHARED:
             tail += atomic_notes(pointer, "cta")

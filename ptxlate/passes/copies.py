@@ -13,6 +13,7 @@ from ptxlate.isa.types import B32
 from ptxlate.passes import pass_
 
 _WORD = 4
+_MOST_IN_FLIGHT = 32  # words for each thread
 _MOST_MOVED = 32  # instructions that work out one address
 
 
@@ -20,16 +21,11 @@ _MOST_MOVED = 32  # instructions that work out one address
 def split_copies(kernel: Kernel) -> bool:
     """Within a block and while there are registers: load as early as can be, and store at the wait."""
     copies = [copy for copy in kernel.having(Trait.ASYNC) if _words(copy)]
-    changed = False
     for block in dict.fromkeys(copy.block for copy in copies):
-        spare = kernel.get(Pressure, block.function).spare(block)
         splitting = _Splitting(kernel, block)
-        for copy in block.instructions[:]:
-            if copy.form.has(Trait.ASYNC) and (words := _words(copy)):
-                spare -= words
-                splitting.split(copy, words, far=spare >= 0)
-                changed = True
-    return changed
+        for copy in [i for i in block.instructions if i.form.has(Trait.ASYNC) and _words(i)]:
+            splitting.split(copy)
+    return bool(copies)
 
 
 def _words(copy: Instruction) -> int:
@@ -48,10 +44,11 @@ class _Splitting:
     def __init__(self, kernel: Kernel, block: Block) -> None:
         self._kernel, self._block = kernel, block
         self._quiet = kernel.get(quiet_barriers)
-        self._stores: set[Instruction] = set()
+        self._spare = min(kernel.get(Pressure, block.function).spare(block), _MOST_IN_FLIGHT)
+        self._stores: dict[Instruction, int] = {}  # those that wait, with their words
 
-    def split(self, copy: Instruction, words: int, far: bool) -> None:
-        block = self._block
+    def split(self, copy: Instruction) -> None:
+        block, words = self._block, _words(copy)
         data = Vector(tuple(Register("copied", B32) for _ in range(words)))
         amount = copy.operands[3 : -1 if "L2::cache_hint" in copy.form.words else None]
         vector = f".v{words}" * (words > 1)
@@ -59,11 +56,14 @@ class _Splitting:
         store = make(copy, f"st.shared{vector}.b32", copy.operands[0], data)
         position = block.instructions.index(copy)
         del block.instructions[position]
-        block.insert(self._deadline(position) if far else position, store)
-        self._stores.add(store)
+        in_flight = sum(self._stores.get(later, 0) for later in block.instructions[position:])
+        if in_flight + words > self._spare:
+            block.insert(position, load, store)
+            return
+        block.insert(self._deadline(position), store)
         block.insert(position, load)
-        if far:
-            self._raise(load, position)
+        self._stores[store] = words
+        self._raise(load, position)
 
     def _deadline(self, start: int) -> int:
         """The position of the first instruction that may need the copy to be complete."""
@@ -96,7 +96,9 @@ class _Splitting:
 
     def _stops(self, instruction: Instruction) -> bool:
         form = instruction.form
-        if form.rule.keyword == "fetch":  # they keep their order, as their stores do
+        if (
+            form.rule.keyword == "fetch" or instruction in self._stores
+        ):  # so no more are in flight than counted
             return True
         if form.has(Trait.PUBLISHES):
             return instruction not in self._quiet

@@ -190,5 +190,10 @@ class Product:
         """Whether the hardware does `.satfinite`. Two instructions in a row would each clamp a part."""
         return self.shape.saturates and self.method.intrinsic.startswith("wmma") and self.shape.a.depth == 1
 
+    @property
+    def widens_sums(self) -> bool:
+        """Whether the hardware has a register for each f16 sum."""
+        return self.shape.d.element == "f16" and self.method.sums != "<8 x half>"
+
     def __str__(self) -> str:
         return self.method.intrinsic

@@ -10,13 +10,17 @@ import enum
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import cast
 
 from ptxlate.analysis.addresses import Addresses
+from ptxlate.analysis.linear import LinearForms
 from ptxlate.analysis.loops import Loops
 from ptxlate.analysis.ranges import Range, Ranges
+from ptxlate.analysis.threads import ThreadTables
 from ptxlate.interface import OVERFLOW_SLOT_BYTES
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Address, Instruction, Symbol
+from ptxlate.ir.model import Address, Instruction, Register, Symbol
+from ptxlate.ir.values import original
 from ptxlate.isa.forms import Trait, space_of
 from ptxlate.resolve.signature import aligned
 
@@ -38,6 +42,8 @@ class Overflow:
     start_bytes: int  # the addresses below this are in LDS as they are
     window: range  # and these follow them there
     places: dict[Instruction, Place] = field(default_factory=dict)  # of the accesses that can reach just one
+    # Of others: how many bytes further down there is an address with the same place in every thread.
+    anchors: dict[Instruction, int] = field(default_factory=dict)
 
     def place_of(self, low: int, high: int) -> Place | None:
         """Of the bytes from `low` to `high`, if they all have the same."""
@@ -64,7 +70,34 @@ def plan_overflow(
         is_bounded = proved and instruction.form.has(Trait.BOUNDED | Trait.ROWS)
         if is_bounded and (place := plan.place_of(low, high | _ACCESS_BYTES - 1)):
             plan.places[instruction] = place
+    _anchor(kernel, plan, offsets, [access for access in accesses if access not in plan.places])
     return plan
+
+
+def _anchor(
+    kernel: Kernel, plan: Overflow, offsets: Mapping[Symbol, int], accesses: list[Instruction]
+) -> None:
+    """Loads from one base, of which each thread's value is known, can share the choice of their pointer."""
+    firsts: dict[object, int] = {}
+    tables = kernel.get(ThreadTables)
+    for load in (
+        access for access in accesses if access.form.rule.keyword == "ld" and access.form.space == "shared"
+    ):
+        address = load.operands[1]
+        if not isinstance(address, Address) or not isinstance(address.base, Register):
+            continue
+        linear = kernel.get(LinearForms).of(address.base)
+        values = [linear.constant + address.offset] * len(tables.threads)
+        for term, weight in linear.terms:
+            variable = original(term)
+            is_variable = isinstance(variable, Symbol) and variable.space == "shared"
+            table = [offsets[cast(Symbol, variable)]] * len(values) if is_variable else tables.of(term)
+            values = [
+                (value + weight * entry) % (1 << 32)
+                for value, entry in zip(values, table or (), strict=False)
+            ]
+        if values and all(places := tuple(plan.place_of(value, value) for value in values)):
+            plan.anchors[load] = address.offset - firsts.setdefault((address.base, places), address.offset)
 
 
 def _accesses(kernel: Kernel) -> Iterator[tuple[Instruction, Address]]:

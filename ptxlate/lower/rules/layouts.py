@@ -51,3 +51,10 @@ def look_up(b: Builder, op: Op, index: Value) -> Value:
 def fence(b: Builder, op: Op) -> None:
     """Keeps one lane's accesses in order with another's."""
     op.function.warp.synchronise()
+
+
+@rule("hide", "d:u32 <- a:u32", _OWN)
+def hide(b: Builder, op: Op, value: Value) -> Value:
+    """The same value, but LLVM can neither tell that nor move this."""
+    suffix = " nounwind willreturn memory(inaccessiblemem: readwrite)"
+    return b.call("i32", 'asm sideeffect "", "=v,0"', value, suffix=suffix)

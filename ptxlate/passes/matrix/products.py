@@ -89,9 +89,9 @@ def _identities(operands: Sequence[Operand]) -> tuple[Hashable, ...]:
 
 def _loads(operands: Sequence[Operand]) -> list[Instruction] | None:
     """The loads that give these operands, if nothing else does."""
-    made = [definition_of(value) for operand in operands for value in possible_values(operand)]
-    loads = [instruction for instruction in made if instruction and instruction.form.has(Trait.READS)]
-    return loads if len(loads) == len(made) else None
+    values = [value for operand in operands for value in possible_values(operand)]
+    made = [value.definition for value in values if isinstance(value, Register) and value.definition]
+    return made if made and all(instruction.form.has(Trait.READS) for instruction in made) else None
 
 
 def _can_interleave(grid: Grid) -> bool:
