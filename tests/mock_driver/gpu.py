@@ -52,6 +52,7 @@ class _Code(Image):
 class Gpu:
     def __init__(self, number):
         self.machine = Machine(find_target(os.environ["MOCK_GPUS"].split()[number]))
+        self.machine.outside_writers = True  # a kernel may wait for the program
         self.lock = threading.Lock()  # one kernel at a time
         self._bit = 1 << number
         self._table = np.zeros(_MOST_ALLOCATIONS, _ALLOCATION)
