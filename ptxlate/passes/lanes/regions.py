@@ -35,8 +35,9 @@ class Region:
         for block in self.blocks:
             yield from block.instructions
 
-    def touches(self, other: Region) -> bool:
-        return not {self.above, *self.blocks}.isdisjoint({other.above, *other.blocks})
+    def holds(self, hazard: Hazard) -> bool:
+        starts = hazard.branch.block is self.above or hazard.branch.block in self.blocks
+        return starts and all(instruction.block in self.blocks for instruction in hazard.needed)
 
 
 def may_stop_in(kernel: Kernel, call: Instruction) -> bool:
@@ -57,13 +58,7 @@ def has_stops(kernel: Kernel, blocks: Collection[Block]) -> bool:
 
 def enclose(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
     """Regions that hold the hazards and do not overlap. One that brings in a function is the whole kernel."""
-    regions: list[Region] = []
-    for hazard in hazards if all(hazard.needed for hazard in hazards) else ():
-        region = _around(kernel, [hazard])
-        while touching := [other for other in regions if other.touches(region)]:
-            regions = [other for other in regions if other not in touching]
-            region = _around(kernel, [hazard for other in (*touching, region) for hazard in other.hazards])
-        regions.append(region)
+    regions = _merged(kernel, hazards) if all(hazard.needed for hazard in hazards) else []
     calls = any(
         may_stop_in(kernel, instruction) for region in regions for instruction in region.instructions()
     )
@@ -72,6 +67,22 @@ def enclose(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
     first, *others = kernel.entry.blocks
     whole = Hazard(hazards[0].reason, hazards[0].branch)
     return [Region(first, {b: None for b in others if not b.terminator.form.has(Trait.RETURNS)}, [whole])]
+
+
+def _merged(kernel: Kernel, hazards: Sequence[Hazard]) -> list[Region]:
+    """A region for each hazard that none holds yet, merged with those that it touches."""
+    owners: dict[Block, Region] = {}
+    for hazard in hazards:
+        if (region := owners.get(hazard.branch.block)) and region.holds(hazard):
+            region.hazards.append(hazard)
+            continue
+        region = _around(kernel, [hazard])
+        while touching := dict.fromkeys(filter(None, map(owners.get, (region.above, *region.blocks)))):
+            for block in (block for other in touching for block in (other.above, *other.blocks)):
+                del owners[block]
+            region = _around(kernel, [hazard for other in (*touching, region) for hazard in other.hazards])
+        owners |= dict.fromkeys((region.above, *region.blocks), region)
+    return list(dict.fromkeys(owners.values()))
 
 
 def _around(kernel: Kernel, hazards: list[Hazard]) -> Region:
