@@ -1,7 +1,8 @@
 """Running random warp programs, and the digests of what NVIDIA's GPU gave for them.
 
 A recorded line has the seed, and the digests of the program and of its results without NVIDIA's optimiser.
-Where the optimiser changes the results, a fourth word has those.
+Where the optimiser changes the results, a fourth word has those. NVIDIA's compiler has faults at both levels,
+so either may then be the right one.
 """
 
 import hashlib
@@ -37,6 +38,7 @@ def problem(device_name, line):
             got = outcome(device, seed, ahead_of_time=seed % 2)
     except ptxlate.PtxlateError as error:
         return str(error)
-    if got.split()[1] != line.split()[1]:
+    (_, program, result), (_, recorded, *nvidia) = got.split(), line.split()
+    if program != recorded:
         return "the generator has changed: record again on an NVIDIA GPU"
-    return "" if got.split() == line.split()[:3] else "the results differ"
+    return "" if result in nvidia else "the results differ"
