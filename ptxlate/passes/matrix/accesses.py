@@ -15,6 +15,8 @@ from ptxlate.isa.forms import ENDS_BLOCK, Trait
 from ptxlate.isa.matrix import stored_as
 from ptxlate.isa.types import B32, Type, bits_type
 from ptxlate.passes.matrix.bundles import Bundle, Facts, root
+from ptxlate.passes.matrix.bytes import gathered_bytes
+from ptxlate.plan.fragments import Bits
 
 _ROW_BYTES = 16
 
@@ -80,6 +82,12 @@ class Loads:
                 self._known[register] = self._load(register)
         loads = [load for register in bundle if (load := self._known[register])]
         return loads if len(loads) == len(bundle) and len({load.kind for load in loads}) == 1 else None
+
+    def gathered(self, bundle: Bundle, lanes: Bits) -> list[Bundle] | None:
+        """The loads of each of its four bytes, in a view in which a lane needs their neighbours too."""
+        members = [parts for register in bundle if "l2" not in lanes and (parts := gathered_bytes(register))]
+        by_byte = list(zip(*members, strict=True))
+        return by_byte if len(members) == len(bundle) and all(map(self.of, by_byte)) else None
 
     def _load(self, register: Register) -> Access | None:
         made, kernel = register.definition, self._kernel

@@ -35,12 +35,13 @@ class Located(NamedTuple):
     base: Register
     offset: int
     align: int  # of their sum
+    base_align: int
 
 
 class Addressing:
     def __init__(self, facts: Facts, placement: Placement, view_of: ViewOf) -> None:
         self._facts, self._placement, self._view_of = facts, placement, view_of
-        self._known: dict[tuple[tuple[Access, ...], View], Located] = {}  # with the base's alignment
+        self._known: dict[tuple[tuple[Access, ...], View], tuple[Register, int, int]] = {}
 
     def locate(self, accesses: Sequence[Access], view: View) -> Located:
         """`accesses` has one for each member of a bundle."""
@@ -53,15 +54,14 @@ class Addressing:
             unaligned = reduce(or_, view.sums(_BYTE_WEIGHTS[kind.transposed]), kind.align)
         else:
             unaligned = align | offset + least
-        return Located(base, offset + least, max(kind.type.size, unaligned & -unaligned))
+        return Located(base, offset + least, max(kind.type.size, unaligned & -unaligned), align)
 
-    def _locate(self, accesses: Sequence[Access], view: View) -> Located:
+    def _locate(self, accesses: Sequence[Access], view: View) -> tuple[Register, int, int]:
+        """A base, the constant to add to it, and the base's alignment."""
         facts, placement, kind = self._facts, self._placement, accesses[0].kind
         bits = 32 if kind.space == "shared" else 64
         tables, terms = zip(*(self._split(access, view) for access in accesses), strict=True)
-        formula, offset = fit(
-            view.merged(tables), swizzled=kind.transposed and self._is_swizzled(accesses[0])
-        )
+        formula, offset = fit(view.merged(tables), swizzled=self._is_swizzled(accesses[0]))
         common = frozenset.intersection(*terms)
         parts = self._scaled(common, bits)
         if any(own != common for own in terms):
@@ -79,10 +79,12 @@ class Addressing:
         )
         for term, weight in (pair for access in accesses for pair in facts.tabulate(access.address)[1]):
             unaligned |= 1 << known.of(term, 32).alignment + trailing_zeros(weight)
-        return Located(self._sum(parts, bits), offset - (offset >> 31 << 32), unaligned & -unaligned)
+        return self._sum(parts, bits), offset - (offset >> 31 << 32), unaligned & -unaligned
 
     def _is_swizzled(self, access: Access) -> bool:
-        return fit(self._facts.tabulate(Linear(access.address.terms))[0])[0].operation != "add"
+        """Whether a lane reads across rows that are each in an order of their own."""
+        terms = Linear(access.address.terms)
+        return access.kind.transposed and fit(self._facts.tabulate(terms)[0])[0].operation != "add"
 
     def _split(self, access: Access, view: View) -> tuple[Table, _Terms]:
         """For each work-item, the part of the address that is known now; and the rest, in this view."""

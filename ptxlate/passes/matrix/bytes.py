@@ -87,6 +87,16 @@ def _origin(register: Register, byte: int) -> _Byte:
     return register, byte
 
 
+def gathered_bytes(word: Register) -> list[Register] | None:
+    """The results of four loads of a byte each, if the word is put together from those."""
+    origins = [_origin(word, byte) for byte in range(4)] if word.type.bits == 32 else []
+    loads = [register.definition for register, byte in origins if not byte]
+    is_gathered = [load and load.form.rule.keyword == "ld" and load.form.type.bits for load in loads] == [
+        8
+    ] * 4
+    return [register for register, _ in origins] if is_gathered else None
+
+
 class _Joining:
     def __init__(self) -> None:
         self._phis: dict[_Word, Register] = {}

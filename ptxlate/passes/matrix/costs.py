@@ -54,7 +54,8 @@ class Costs:
         parts = 1 << len(Arrangement.over(lanes, facts.kernel.layout).registers)
         own = max(0, 1 - len(bundle) / parts) * _ROUNDS ** facts.home_depth(bundle)
         needed: list[tuple[Bundle, Bits, Block]]
-        if loads := self._loads.of(bundle):
+        by_byte = self._loads.gathered(bundle, lanes)
+        if loads := self._loads.of(by_byte[0] if by_byte else bundle):
             kind, alone = loads[0].kind, without_repeats(bundle[:1] * len(bundle), lanes)[1]
             terms = {term for load in loads for term, _ in facts.tabulate(load.address)[1]}
             needed = [((term,), alone, kind.epoch.block) for term in sorted(terms, key=facts.serial_of)]

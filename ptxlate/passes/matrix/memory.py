@@ -10,7 +10,7 @@ from ptxlate.analysis.epochs import memory_epochs
 from ptxlate.ir.edit import make
 from ptxlate.ir.model import Address, Instruction, Operand, Register, Vector
 from ptxlate.isa.forms import Trait
-from ptxlate.isa.types import TYPES
+from ptxlate.isa.types import B32, TYPES
 from ptxlate.passes.matrix.accesses import Access, Kind
 from ptxlate.passes.matrix.addressing import HALF, Addressing, Located, ViewOf
 from ptxlate.passes.matrix.bundles import Bundle, Facts, View
@@ -44,12 +44,36 @@ class Memory:
             self._load(bundle, parts, View(view.lanes, view.ones - {"l2"} | h)) for h in places((HALF,))
         )
         if by_words:
-            return placement.value("prmt.b32", low, high, 0x7632 if "l2" in view.ones else 0x5410)
+            return self._permute(low, high, [2, 3, 6, 7] if "l2" in view.ones else [0, 1, 4, 5])
         return placement.value("mov.b32", Vector((low, high)))
 
+    def gather(self, by_byte: Sequence[tuple[Bundle, Sequence[Access]]], view: View) -> Register:
+        """Four bytes from the words that they lie in. The first two steps serve a neighbouring word too."""
+        words, indices = [], []
+        for bundle, accesses in by_byte:
+            at = self._addressing.locate(accesses, view)
+            size = min(4, at.base_align)
+            kind = accesses[0].kind._replace(type=TYPES["b32" if size == 4 else f"u{8 * size}"], holder=B32)
+            indices.append(at.offset % size)
+            words.append(self._read(bundle, kind, at._replace(offset=at.offset - indices[-1], align=size)))
+        pairs = []
+        for low in (0, 2):
+            x, y = indices[low] & 2, 4 + (indices[low + 1] & 2)
+            pairs.append(self._permute(words[low], words[low + 1], [x, y, x + 1, y + 1]))
+        return self._permute(
+            pairs[0],
+            pairs[1],
+            [first + 2 * (index & 1) for first, index in zip((0, 1, 4, 5), indices, strict=True)],
+        )
+
+    def _permute(self, low: Register, high: Register, selectors: Sequence[int]) -> Register:
+        return self._placement.value("prmt.b32", low, high, sum(s << 4 * n for n, s in enumerate(selectors)))
+
     def _load(self, bundle: Bundle, accesses: Sequence[Access], view: View) -> Register:
-        kind, spot = accesses[0].kind, self._placement.after(bundle)
-        at = self._addressing.locate(accesses, view)
+        return self._read(bundle, accesses[0].kind, self._addressing.locate(accesses, view))
+
+    def _read(self, bundle: Bundle, kind: Kind, at: Located) -> Register:
+        spot = self._placement.after(bundle)
         elements = self._loads[kind._replace(strided=None), at.base]
         for element in elements:
             if element.at.offset == at.offset and element.position <= spot.position:

@@ -19,6 +19,7 @@ from ptxlate.ir.values import definition_of, original, possible_values
 from ptxlate.isa.forms import Trait
 from ptxlate.isa.matrix import layout_fault, shape_of, stored_as
 from ptxlate.passes import pass_
+from ptxlate.passes.matrix.bytes import gathered_bytes
 from ptxlate.passes.matrix.tiles import Grid, multiply
 from ptxlate.plan.matrix_cores import method_for
 from ptxlate.ptx.constants import bits_of
@@ -90,16 +91,22 @@ def _identities(operands: Sequence[Operand]) -> tuple[Hashable, ...]:
 def _loads(operands: Sequence[Operand]) -> list[Instruction] | None:
     """The loads that give these operands, if nothing else does."""
     values = [value for operand in operands for value in possible_values(operand)]
-    made = [value.definition for value in values if isinstance(value, Register) and value.definition]
+    parts = [
+        part for value in values if isinstance(value, Register) for part in gathered_bytes(value) or [value]
+    ]
+    made = [part.definition for part in parts if part.definition]
     return made if made and all(instruction.form.has(Trait.READS) for instruction in made) else None
 
 
 def _can_interleave(grid: Grid) -> bool:
-    """Whether B's words in memory have two columns each, so that one load can serve two products."""
+    """Whether B's words in memory have several columns each, so that one load can serve several products."""
 
     def transposes(load: Instruction) -> bool:
-        return "trans" in load.form.words or (
-            load.form.rule.keyword == "wmma" and stored_as(load.form).crosswise
+        is_byte = load.form.rule.keyword == "ld" and load.form.type.bits == 8
+        return (
+            is_byte
+            or "trans" in load.form.words
+            or (load.form.rule.keyword == "wmma" and stored_as(load.form).crosswise)
         )
 
     shape, loads = grid.shape, _loads(_factors(grid.rows[0], 2))

@@ -81,6 +81,10 @@ class Views:
         if bundle not in self._lifted and facts.is_tabulated(bundle):
             tables = [facts.seen(facts.tables.of(register) or (), view) for register in bundle]
             self.made[bundle, view] = self._placement.number(view.merged(tables))
+        elif by_byte := self._loads.gathered(bundle, view.lanes):
+            self.made[bundle, view] = self.memory.gather(
+                [(b, self._loads.of(b) or ()) for b in by_byte], view
+            )
         elif loads := self._loads.of(bundle):
             self.made[bundle, view] = self.memory.load(bundle, loads, view)
         else:
