@@ -136,6 +136,7 @@ def subjects() -> Iterator[Subject]:
         "f16 GEMM 128x64x64, B by columns": (partial(_gemm, "float16", 128, 64, 64, True), 1024),
         "bf16 GEMM 64x128x32": (partial(_gemm, "bfloat16", 64, 128, 32, False), 1024),
         "s8 GEMM 64x64x64": (partial(_gemm, "int8", 64, 64, 64, False), 1024),
+        "s8 GEMM 128x128x64": (partial(_gemm, "int8", 128, 128, 64, False), 1024),
         "s8 GEMM 128x128x64, B by columns": (partial(_gemm, "int8", 128, 128, 64, True), 1024),
         "int4 GEMM 16x64x32": (partial(_int4_gemm, 16, 64, 32), 1024),
         "int4 GEMM 64x64x64": (partial(_int4_gemm, 64, 64, 64), 1024),

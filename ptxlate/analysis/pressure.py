@@ -5,7 +5,7 @@ from __future__ import annotations
 from ptxlate.analysis.uniformity import Group, Uniformity
 from ptxlate.ir.graphs import reachable
 from ptxlate.ir.kernel import Kernel
-from ptxlate.ir.model import Block, Function, Phi, Register
+from ptxlate.ir.model import Block, Function, Phi, Register, items_of
 
 _ADDRESSABLE = 256
 _SIMDS = 4  # that share a work-group's waves
@@ -39,9 +39,10 @@ class Pressure:
 
     def _words(self, register: Register) -> int:
         made = register.definition
-        if made and made.form.opcode == "cores.multiply" and made.detail.widens_sums:
-            return 2
-        return (register.type.bits + 24) // 32 if self._uniformity.varies(register) else 0
+        words = (register.type.bits + 24) // 32
+        if made and made.form.opcode == "cores.multiply":  # with its share of the results that nothing reads
+            return words * (1 + made.detail.widens_sums) * len(items_of(made.operands[0])) // len(made.writes)
+        return words if self._uniformity.varies(register) else 0
 
     def spare(self, block: Block) -> int:
         """The registers that are left where most of a block's values are live. It may be negative."""

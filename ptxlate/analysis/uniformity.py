@@ -99,7 +99,7 @@ class Uniformity:
         if isinstance(node, Register):
             read = [register for source in received[node] for register in registers_in(source)]
         else:
-            read = list(node.reads)
+            read = [] if node.form.has(Trait.FRAGMENTS) else list(node.reads)  # those vary in any case
         for register in read:
             self._users[register].append(node)
         return [source for r in read if (source := r if r in received else r.definition)]

@@ -53,8 +53,8 @@ def fence(b: Builder, op: Op) -> None:
     op.function.warp.synchronise()
 
 
-@rule("hide", "d:u32 <- a:u32", _OWN)
+@rule("hide.type", "d <- a", _OWN, type="b32 b64")
 def hide(b: Builder, op: Op, value: Value) -> Value:
     """The same value, but LLVM can neither tell that nor move this."""
     suffix = " nounwind willreturn memory(inaccessiblemem: readwrite)"
-    return b.call("i32", 'asm sideeffect "", "=v,0"', value, suffix=suffix)
+    return b.call(value.type, 'asm sideeffect "", "=v,0"', value, suffix=suffix)

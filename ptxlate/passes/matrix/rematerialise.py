@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 
+from ptxlate.analysis.addresses import Addresses, Origin
 from ptxlate.analysis.bits import KnownBits
 from ptxlate.analysis.loops import Loop, Loops
 from ptxlate.analysis.pressure import Pressure
@@ -23,6 +24,8 @@ from ptxlate.passes import pass_
 
 _SHORT = 144  # spare registers, below which nothing is kept across a loop of products
 _LONG = 64  # instructions, in a part of a loop that not every round needs
+_MANY_COPIES = 24
+_WORDS_FOR_A_COPY = 4  # its two addresses, and some of its data
 _TALLEST = 24  # instructions, one on top of the other
 
 
@@ -35,12 +38,18 @@ def rematerialise(kernel: Kernel) -> bool:
             spare[loop] = min(spare.get(loop, _SHORT), kernel.get(Pressure, function).spare(block))
     if all(count >= _SHORT for count in spare.values()):
         return False
-    _Rematerialising(kernel, _regions(kernel, list(spare))).run()
+    tight = [loop for loop in spare if not _can_hoist(loop, spare[loop])]
+    pointers = [phi for loop in tight for phi in loop.header.phis if _is_plain_pointer(kernel, phi.writes[0])]
+    _Rematerialising(kernel, _regions(kernel, list(spare), tight)).run()
+    for phi in pointers:  # or LLVM would carry each address that follows from it round the loop
+        pointer, carried = phi.writes[0], phi.writes[0].twin()
+        phi.set_operands((carried, *phi.sources))
+        phi.block.insert(0, make(phi, "hide.b64", pointer, carried))
     remove_dead_code(function)
     return True
 
 
-def _regions(kernel: Kernel, hot: list[Loop]) -> dict[Block, Instruction]:
+def _regions(kernel: Kernel, hot: list[Loop], tight: list[Loop]) -> dict[Block, Instruction]:
     """For each block, the instruction before which its part of the kernel reads the thread's number."""
     loops, blocks = kernel.get(Loops, kernel.entry), kernel.entry.blocks
     headers = {loop.header for inner in hot for loop in loops.around(inner.header)}
@@ -56,13 +65,25 @@ def _regions(kernel: Kernel, hot: list[Loop]) -> dict[Block, Instruction]:
         is_join = len(inherited) != 1 or not next(iter(inherited)).block.dominates(block)
         leaves = any(source in each and block not in each for source in earlier for each in hot)
         is_detour = loop in hot and sizes[block] >= _LONG and not all(map(block.dominates, loop.latches))
-        if block in headers and block not in outer and block.dominator:
+        if block in headers and block not in outer and loop not in tight and block.dominator:
             regions[block] = block.dominator.terminator
-        elif is_join or leaves or block in outer or (is_detour and len(earlier) == 1):
+        elif is_join or leaves or block in headers or (is_detour and len(earlier) == 1):
             regions[block] = block.instructions[0]
         else:
             regions[block] = inherited.pop()
     return regions
+
+
+def _can_hoist(loop: Loop, spare: int) -> bool:
+    """Whether the addresses of its copies can stay in registers from round to round."""
+    copies = sum(instruction.form.has(Trait.ASYNC) for instruction in loop.instructions())
+    return copies < _MANY_COPIES or spare >= _WORDS_FOR_A_COPY * copies
+
+
+def _is_plain_pointer(kernel: Kernel, register: Register) -> bool:
+    uniformity = kernel.get(Uniformity, Group(kernel.layout.threads_per_wave), True)
+    is_plain = register.type.bits == 64 and kernel.get(Addresses).of(register) is Origin.PLAIN
+    return is_plain and register.type.kind != "float" and uniformity.varies(register)
 
 
 def _number_in(register: Register) -> Special | Register | None:
@@ -139,5 +160,5 @@ class _Rematerialising:
             hidden, masked = Register("thread", B32), Register("thread", B32)
             self._numbers[region, number] = masked
             mask = make(region, "and.b32", masked, hidden, self._bits.of(number, 32).possible)
-            self._before[region][:0] = make(region, "hide", hidden, number), mask
+            self._before[region][:0] = make(region, "hide.b32", hidden, number), mask
         return self._numbers[region, number]
