@@ -41,7 +41,8 @@ class Pressure:
         made = register.definition
         words = (register.type.bits + 24) // 32
         if made and made.form.opcode == "cores.multiply":  # with its share of the results that nothing reads
-            return words * (1 + made.detail.widens_sums) * len(items_of(made.operands[0])) // len(made.writes)
+            widening = 2 if made.detail.widens_sums else 1
+            return words * widening * len(items_of(made.operands[0])) // len(made.writes)
         return words if self._uniformity.varies(register) else 0
 
     def spare(self, block: Block) -> int:
