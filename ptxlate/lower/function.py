@@ -13,6 +13,7 @@ from ptxlate.lower import abi
 from ptxlate.lower.builder import CONSTANT, GENERIC, LOCAL, Value
 from ptxlate.lower.context import FunctionContext, KernelContext
 from ptxlate.lower.floating.mode import Floats
+from ptxlate.lower.matrix import guards
 from ptxlate.lower.op import Op
 from ptxlate.lower.overflow import Router, claim_slot
 
@@ -71,7 +72,12 @@ class _Lowering:
             b.intrinsic("amdgcn.wave.barrier", "void")  # costs no instruction
         region_start, with_lines = len(b.lines), self._kernel.options.lines
         overflow = self._kernel.memory.overflow
+        multiplies = any(instruction.form.opcode == "cores.multiply" for instruction in block.instructions)
+        if multiplies:
+            guards.enter_products(b, self._kernel.target)
         for instruction in block.instructions:
+            if multiplies and instruction is block.terminator:
+                guards.leave_products(b, self._kernel.target)
             if len(b.lines) - region_start > _LONGEST_REGION:
                 b.intrinsic("amdgcn.sched.barrier", "void", 0)
                 region_start = len(b.lines)
