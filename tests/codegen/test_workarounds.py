@@ -17,6 +17,7 @@ from tests.fuzz.chains import Constant, Input, Step
 from tests.fuzz.flows import Block, Statement
 from tests.fuzz.operations import named, register_type
 from tests.lower.kernels import GPUS, module, run
+from tests.matrix import programs, reference
 
 RDNA, CDNA = ["gfx1100", "gfx1201"], ["gfx942"]
 X, Y, Z = (Input("b32", column, False) for column in range(3))
@@ -86,6 +87,18 @@ def checked(body, before=""):
             return [error]
 
     return problems
+
+
+def products_differ(seed):
+    def problems(arch):
+        source, data, expected = programs.program(seed)
+        return not np.array_equal(reference.launch(source, arch, 32 * programs.WARPS, data)[0], expected)
+
+    return problems
+
+
+def products_checked(seed):
+    return lambda arch: verify(ptxlate.compile(programs.program(seed)[0], arch).data)
 
 
 def listed(body, pattern):
@@ -321,6 +334,8 @@ FAULTS = {
         RDNA,
         lacks(LOOP.format("fence.release.gpu; st.relaxed.gpu.global.u32 [%data], %n;"), STORE_WAIT),
     ),
+    "a product that no lane wants": ("unwanted-products", ["gfx1201"], products_differ(46)),
+    "a product before a join": ("product-wait-states", ["gfx942"], products_checked(32)),
 }
 
 

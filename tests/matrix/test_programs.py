@@ -7,10 +7,7 @@ from tests.matrix.reference import GPUS
 
 # In these, a loop starts with a product that nothing uses, and LLVM would thread a branch past its head.
 DEAD_PRODUCTS = [27, 167]
-# In these LLVM would run a product that no lane wants, or leave out an MFMA's wait states between blocks.
-BETWEEN_BLOCKS = [46, 32, 65]
-SLOW = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(30, 84) if seed not in BETWEEN_BLOCKS]
-SEEDS = [*range(18), *DEAD_PRODUCTS, *BETWEEN_BLOCKS, *SLOW]
+SEEDS = [*range(18), *DEAD_PRODUCTS, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(30, 84))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

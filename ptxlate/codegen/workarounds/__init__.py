@@ -193,6 +193,17 @@ WORKAROUNDS = (
         memory.barrier_feature,
         memory.waits_for_itself,
     ),
+    # These two are written with the products, by lower/matrix/guards.py.
+    Workaround(
+        "unwanted-products",
+        (),
+        "The branch round a short block that no lane wants is dropped, but matrix cores ignore EXEC",
+    ),
+    Workaround(
+        "product-wait-states",
+        (),
+        "An MFMA's wait states are counted along one path to a later block, which may not be the shortest",
+    ),
 )
 NAMES = tuple(workaround.name for workaround in WORKAROUNDS)
 
