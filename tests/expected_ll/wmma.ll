@@ -4,34 +4,34 @@ target triple = "amdgcn-amd-amdhsa"
 define protected amdgpu_kernel void @"gram"(i64 %matrix, i64 %product) #0 "amdgpu-flat-work-group-size"="1,1024" {
 start:
   %lane = call range(i32 0, 32) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
-  %lane.1 = and i32 %lane, 3
-  %lane.2 = shl i32 %lane.1, 3
-  %lane.3 = and i32 %lane, 28
-  %lane.4 = lshr i32 %lane.3, 2
+  %lane.1 = and i32 %lane, 28
+  %lane.2 = lshr i32 %lane.1, 2
+  %lane.3 = and i32 %lane, 3
+  %lane.4 = shl i32 %lane.3, 3
   %lane.5 = and i32 %lane, 3
   %lane.6 = shl i32 %lane.5, 4
   %a = inttoptr i64 %matrix to ptr addrspace(1)
-  %a.1 = zext i32 %lane.4 to i64
+  %a.1 = zext i32 %lane.2 to i64
   %a.2 = mul i64 %a.1, 32
-  %a.3 = zext i32 %lane.2 to i64
+  %a.3 = zext i32 %lane.4 to i64
   %a.4 = add i64 %a.2, %a.3
   %a.5 = getelementptr i8, ptr addrspace(1) %a, i64 %a.4
   %a.6 = load i64, ptr addrspace(1) %a.5, align 8
   %b = inttoptr i64 %matrix to ptr addrspace(1)
-  %b.1 = zext i32 %lane.4 to i64
+  %b.1 = zext i32 %lane.2 to i64
   %b.2 = mul i64 %b.1, 32
-  %b.3 = zext i32 %lane.2 to i64
+  %b.3 = zext i32 %lane.4 to i64
   %b.4 = add i64 %b.2, %b.3
   %b.5 = getelementptr i8, ptr addrspace(1) %b, i64 %b.4
   %b.6 = load i64, ptr addrspace(1) %b.5, align 8
   %d0 = call <2 x i64> @"ptxlate.wmma.mma.sync.aligned.row.col.m8n8k4.f64.f64.f64.f64"(i64 %a.6, i64 %b.6, i64 0, i64 0)
   %d0.1 = extractelement <2 x i64> %d0, i32 0
   %d0.2 = extractelement <2 x i64> %d0, i32 1
-  %wmma = inttoptr i64 %product to ptr addrspace(1)
   fence syncscope("wavefront") release
   call void @llvm.amdgcn.wave.barrier()
   fence syncscope("wavefront") acquire
-  %wmma.1 = zext i32 %lane.4 to i64
+  %wmma = inttoptr i64 %product to ptr addrspace(1)
+  %wmma.1 = zext i32 %lane.2 to i64
   %wmma.2 = mul i64 %wmma.1, 64
   %wmma.3 = zext i32 %lane.6 to i64
   %wmma.4 = add i64 %wmma.2, %wmma.3

@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -272,7 +273,10 @@ def test_ctrl_c_stops_the_workers_and_keeps_finished_work(tmp_path):
     (tmp_path / "m.ptx").write_text(module(*(kernel(f"k{n}", n) for n in range(total))))
     terminal, stderr = pty.openpty()
     arguments = [*PTXLATE, "compile", "m.ptx", "-j", "2", *ARCH]
-    with subprocess.Popen(arguments, cwd=tmp_path, stderr=stderr, start_new_session=True) as process:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+    with subprocess.Popen(
+        arguments, cwd=tmp_path, stderr=stderr, start_new_session=True, preexec_fn=listen
+    ) as process:
         os.close(stderr)
         shown = b""
         while b" 3/400" not in shown:
