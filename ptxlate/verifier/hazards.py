@@ -40,6 +40,7 @@ class Hazard:
     needs: Callable[[Op, Op], int] | None = None  # where that depends on the two
     unit: str = "wait states"
     length: Callable[[Op], int] = _wait_states  # what an instruction between them counts for
+    supersedes: bool = False  # a later first instruction takes over the registers that it writes
 
 
 def _valu_writes(op: Op) -> int:
@@ -158,6 +159,7 @@ _HAZARDS = (
         _vector_users,
         20,
         matrix_hazards.after_result,
+        supersedes=True,
     ),
     Hazard(
         _CDNA, "a matrix product's read", matrix_hazards.addend, _valu_writes, 15, matrix_hazards.after_read
@@ -211,12 +213,12 @@ def _too_near(
     function: Function, hazard: Hazard, start: int, mask: int, others: dict[Op, int], forward: bool
 ) -> Iterator[Problem]:
     edges = function.successors if forward else function.predecessors
-    ahead, nearest = [(index, 0) for index in edges[start]], dict[int, int]()
+    ahead, nearest = [(index, 0, mask) for index in edges[start]], dict[tuple[int, int], int]()
     while ahead:
-        index, distance = ahead.pop()
-        if nearest.get(index, _OVER) <= distance:
+        index, distance, mask = ahead.pop()
+        if nearest.get((index, mask), _OVER) <= distance:
             continue
-        nearest[index], op = distance, function.ops[index]
+        nearest[index, mask], op = distance, function.ops[index]
         if others.get(op, 0) & mask:
             first, second = (start, index) if forward else (index, start)
             needed = (
@@ -226,8 +228,10 @@ def _too_near(
                 after = f"{hazard.what} at {function.addresses[first]:#x}"
                 yield second, "hazard", f"it needs {needed} {hazard.unit} after {after}, and has {distance}"
         distance += hazard.length(op)
-        if distance < hazard.distance and not op.calls:
-            ahead += [(following, distance) for following in edges[index]]
+        if hazard.supersedes:
+            mask &= ~hazard.first(op)
+        if mask and distance < hazard.distance and not op.calls:
+            ahead += [(following, distance, mask) for following in edges[index]]
 
 
 def check(function: Function) -> Iterator[Problem]:

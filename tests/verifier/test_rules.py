@@ -91,6 +91,11 @@ CASES = {
         ("hazard", f"{MFMA}; ?s_nop 6; {USE}"),
         ("hazard", f"{MFMA}; ?s_nop 2; v_mov_b32 v8, 0"),
         ("hazard", f"{MFMA}; ?s_nop 4; v_mfma_f32_16x16x16_f16 v[12:15], v[6:7], v[6:7], v[2:5]"),
+        (
+            "hazard",
+            f"{MFMA}; ?v_mfma_f32_16x16x16_f16 v[2:5], v[6:7], v[6:7], v[0:3]; "
+            "v_mfma_f32_16x16x16_f16 v[12:15], v[6:7], v[6:7], v[2:5]",
+        ),
         ("hazard", f"v_mfma_f32_32x32x8_f16 v[0:15], v[16:17], v[18:19], 0; ?s_nop 10; {OLD_STORE}"),
         (
             "hazard",
