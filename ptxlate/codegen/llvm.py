@@ -22,11 +22,13 @@ for _option in LLVM_OPTIONS:
 
 
 def emit_object(ir: str, arch: str) -> bytes:
-    with _optimised(ir, arch) as (machine, module):
-        return workarounds.patch(bytes(machine.emit_object(module)))
+    return _unspoilt(ir, arch)[1]
 
 
 def emit_assembly(ir: str, arch: str) -> str:
+    """The listing of the code that `emit_object` gives."""
+    if workarounds.retries(find_target(arch)):
+        ir = _unspoilt(ir, arch)[0]
     with _optimised(ir, arch) as (machine, module):
         return str(machine.emit_assembly(module))
 
@@ -37,6 +39,14 @@ def merge(modules: Sequence[str]) -> str:
         for ir in modules[1:]:
             merged.link_in(_parse(ir, context))
         return str(merged)
+
+
+def _unspoilt(ir: str, arch: str) -> tuple[str, bytes]:
+    def emit(attempt: str) -> bytes:
+        with _optimised(attempt, arch) as (machine, module):
+            return workarounds.patch(bytes(machine.emit_object(module)))
+
+    return workarounds.first_unspoilt(ir, find_target(arch), emit)
 
 
 @cache

@@ -28,16 +28,13 @@ _NEVER_GO_ON = ("s_branch", "s_setpc", "s_endpgm", "s_trap", "s_code_end")
 _ADDRESS_SPAN = 12  # instructions in which s_getpc's result is added to, and jumped to
 
 
-class Function:
-    def __init__(
-        self, name: str, address: int, size: int, code: CodeObject, settings: Descriptor, is_kernel: bool
-    ) -> None:
-        self.name = name
-        self.code = code
-        self.settings = settings  # its own descriptor, or that of some kernel that may call it
+class Flow:
+    """The instructions of one function, which need not be linked."""
+
+    def __init__(self, gpu: Gpu, instructions: bytes, address: int, is_kernel: bool) -> None:
+        self.gpu = gpu
         self.is_kernel = is_kernel
-        self.gpu: Gpu = in_waves_of(GPUS[code.arch], settings.wave_size)
-        self.ops = read_ops(self.gpu, loaded(code, address, size))
+        self.ops = read_ops(gpu, instructions)
         self.addresses = list(accumulate((op.i.size for op in self.ops), initial=address))
         self.places: dict[Op, list[int]] = defaultdict(list)
         for index, op in enumerate(self.ops):
@@ -127,6 +124,17 @@ class Function:
                         heapq.heappush(queue, target)
         for found in problems.values():
             yield from found
+
+
+class Function(Flow):
+    def __init__(
+        self, name: str, address: int, size: int, code: CodeObject, settings: Descriptor, is_kernel: bool
+    ) -> None:
+        gpu = in_waves_of(GPUS[code.arch], settings.wave_size)
+        super().__init__(gpu, loaded(code, address, size), address, is_kernel)
+        self.name = name
+        self.code = code
+        self.settings = settings  # its own descriptor, or that of some kernel that may call it
 
 
 def loaded(code: CodeObject, address: int, size: int) -> bytes:

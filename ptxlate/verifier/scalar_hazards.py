@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ptxlate.emulator.encoding.instruction import TTMP0
-from ptxlate.verifier.functions import Function, Problem
+from ptxlate.verifier.functions import Flow, Problem
 from ptxlate.verifier.ops import VCC_PAIR, first_register
 
 State = tuple[int, int, int]
@@ -24,7 +24,7 @@ def _join(a: State, b: State) -> State:
     return a[0] | b[0], a[1] | b[1], a[2] | b[2]
 
 
-def check(function: Function) -> Iterator[Problem]:
+def check(function: Flow) -> Iterator[Problem]:
     if function.gpu.generation != "rdna4":
         return
     ops = function.ops

@@ -11,13 +11,16 @@ import pytest
 
 import ptxlate
 from ptxlate.codegen import workarounds
+from ptxlate.codeobject.reader import read_code_object
+from ptxlate.targets import find_target
 from ptxlate.verifier import verify
 from tests.fuzz import batch, chains, flows
 from tests.fuzz.chains import Constant, Input, Step
 from tests.fuzz.flows import Block, Statement
 from tests.fuzz.operations import named, register_type
-from tests.lower.kernels import GPUS, module, run
+from tests.lower.kernels import GPUS, lowered, module, run
 from tests.matrix import programs, reference
+from tests.toolchain.samples import emit
 
 RDNA, CDNA = ["gfx1100", "gfx1201"], ["gfx942"]
 X, Y, Z = (Input("b32", column, False) for column in range(3))
@@ -108,6 +111,17 @@ def listed(body, pattern):
 def lacks(body, pattern):
     """Where a fence leaves no trace in the code for the verifier to go by."""
     return lambda arch: not listed(body, pattern)(arch)
+
+
+def crowded(count):
+    """So many uniform values, made among comparisons and kept through a loop, that one is in vcc_hi."""
+    make = """mul.lo.u32 %r3, %r3, %n; xor.b32 %r3, %r3, 77; add.u32 %s{0}, %r3, {0};
+    setp.lt.u32 %p1, %r1, %s{0}; selp.b32 %r2, %t, 5, %p1; xor.b32 %r1, %r1, %r2;"""
+    use = "xor.b32 %r1, %r1, %s{}; add.u32 %r1, %r1, %t;"
+    return f""".reg .b32 %s<{count}>; ld.global.u32 %r1, [%at]; mov.u32 %r3, %n;
+    {"".join(map(make.format, range(1, count)))}
+    again: .pragma "nounroll"; {"".join(map(use.format, range(1, count)))}
+    st.global.u32 [%at], %r1; sub.u32 %n, %n, 1; setp.ne.u32 %p1, %n, 0; @%p1 bra again;"""
 
 
 FLOAT, SUM = do("mul.rn.f32", G, G), do("add.rn.f32", F, G)
@@ -334,6 +348,8 @@ FAULTS = {
         RDNA,
         lacks(LOOP.format("fence.release.gpu; st.relaxed.gpu.global.u32 [%data], %n;"), STORE_WAIT),
     ),
+    "scalar write to vcc_hi after a comparison": ("vcc-halves", ["gfx1201"], checked(crowded(108))),
+    "comparison after a scalar write to vcc_hi": ("vcc-halves", ["gfx1201"], checked(crowded(105))),
     "a product that no lane wants": ("unwanted-products", ["gfx1201"], products_differ(46)),
     "a product before a join": ("product-wait-states", ["gfx942"], products_checked(32)),
 }
@@ -370,6 +386,21 @@ def test_a_function_allocates_below_its_caller_and_gives_it_back():
     before = ".func g() { .reg .u64 d; alloca.u64 d, 8000; st.local.u32 [d], 0; st.local.u32 [d+7996], 0; }"
     body = ALLOCA.replace("stacksave", "call g; call g; call g; stacksave")
     assert run(body, [64, 128], before).tolist() == [71, 135]
+
+
+def test_the_listing_is_of_the_attempt_that_was_kept():
+    code = ptxlate.compile(module(crowded(108)), "gfx1201")
+    assert re.findall(r"\.sgpr_count: +(\d+)", code.assembly) == [
+        str(read_code_object(code.data).kernels["k"].sgprs)
+    ]
+
+
+def test_a_fault_that_every_attempt_meets_is_an_error(monkeypatch):
+    monkeypatch.setenv("PTXLATE_DEBUG", "skip=vcc-halves")
+    spoilt = emit(lowered(crowded(108), arch="gfx1201").ir, "gfx1201")
+    monkeypatch.delenv("PTXLATE_DEBUG")
+    with pytest.raises(ptxlate.PtxlateError, match=r"every attempt .* vcc_hi"):
+        workarounds.first_unspoilt("", find_target("gfx1201"), lambda _: spoilt)
 
 
 def test_the_manual_lists_every_workaround():

@@ -7,13 +7,24 @@ out, and `tests/codegen/test_workarounds.py` shows the fault without each. Impor
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from ptxlate import debug
 from ptxlate.codegen.text import Function, edit_functions
-from ptxlate.codegen.workarounds import arithmetic, floats, flow, memory, stack
+from ptxlate.codegen.workarounds import arithmetic, floats, flow, memory, scalars, stack
+from ptxlate.errors import PtxlateError
 from ptxlate.targets import Target
+
+
+@dataclass(frozen=True)
+class Retry:
+    """For a fault that nothing prevents, but that shows in the object."""
+
+    family: str  # of the GPUs that have it
+    spoils: Callable[[bytes, Target], bool]
+    variants: Callable[[str], Iterable[str]]  # of a module, to try in turn
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class Workaround:
     prepare: Callable[[str], str] | None = None  # an edit before the optimiser
     edit_module: Callable[[str, Target], str] | None = None  # one after it, before those of single functions
     patch: Callable[[bytes], bytes] | None = None  # one of the object
+    retry: Retry | None = None
 
 
 WORKAROUNDS = (
@@ -193,6 +205,12 @@ WORKAROUNDS = (
         memory.barrier_feature,
         memory.waits_for_itself,
     ),
+    Workaround(
+        "vcc-halves",
+        (87783, 118750),
+        "On RDNA4, a write to vcc_hi loses the wait for an earlier write to vcc_lo, and the reverse",
+        retry=Retry("RDNA4", scalars.lacks_waits, scalars.with_fewer_registers),
+    ),
     # These two are written with the products, by lower/matrix/guards.py.
     Workaround(
         "unwanted-products",
@@ -247,3 +265,19 @@ def patch(code: bytes) -> bytes:
     for workaround in _active():
         code = workaround.patch(code) if workaround.patch else code
     return code
+
+
+def retries(target: Target) -> dict[str, Retry]:
+    """By their faults."""
+    return {w.fault: w.retry for w in _active() if w.retry and w.retry.family == target.family}
+
+
+def first_unspoilt(module: str, target: Target, emit: Callable[[str], bytes]) -> tuple[str, bytes]:
+    """The module, or else a variant of it, whose object shows no fault; and that object."""
+    active = retries(target)
+    for attempt in chain([module], *(retry.variants(module) for retry in active.values())):
+        code = emit(attempt)
+        faults = [fault for fault, retry in active.items() if retry.spoils(code, target)]
+        if not faults:
+            return attempt, code
+    raise PtxlateError(f"every attempt at this kernel meets a fault of LLVM's: {faults[0]}")
