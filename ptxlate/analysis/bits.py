@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from ptxlate.ir.kernel import Kernel
@@ -31,13 +32,14 @@ class Bits(NamedTuple):
 
     @classmethod
     def of(cls, possible: int, width: int, certain: int = 0, magnitude: int = 128) -> Bits:
-        possible &= low_bits(width)
+        possible &= (1 << width) - 1
         return cls(possible, certain & possible, min(magnitude, possible.bit_length(), width - 1))
 
-    @classmethod
-    def exactly(cls, number: int, width: int) -> Bits:
+    @staticmethod
+    @lru_cache(maxsize=1 << 12)
+    def exactly(number: int, width: int) -> Bits:
         bits = number & low_bits(width)
-        return cls.of(bits, width, bits, (bits - (bits >> width - 1 << width)).bit_length())
+        return Bits.of(bits, width, bits, (bits - (bits >> width - 1 << width)).bit_length())
 
     @property
     def constant(self) -> int | None:

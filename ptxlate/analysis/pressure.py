@@ -47,12 +47,17 @@ class Pressure:
 
     def spare(self, block: Block) -> int:
         """The registers that are left where most of a block's values are live. It may be negative."""
-        live = set(self._leaving[block])
-        peak = total = sum(map(self._words, live))
+        for instruction in block.instructions:  # sources first, which settles most results at a glance
+            for register in instruction.writes:
+                self._uniformity.varies(register)
+        live = {register: self._words(register) for register in self._leaving[block]}
+        peak = total = sum(live.values())
         for instruction in reversed(block.instructions):
-            ending, starting = live.intersection(instruction.writes), set(instruction.reads) - live
-            live -= ending
-            live |= starting
-            total += sum(map(self._words, starting)) - sum(map(self._words, ending))
+            for register in instruction.writes:
+                total -= live.pop(register, 0)
+            for register in instruction.reads:
+                if register not in live:
+                    live[register] = self._words(register)
+                    total += live[register]
             peak = max(peak, total)
         return self._limit - peak - len(block.instructions) // _REORDERED

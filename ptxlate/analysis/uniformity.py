@@ -25,9 +25,11 @@ from ptxlate.ir.model import Block, Instruction, Operand, Phi, Register, Special
 from ptxlate.ir.values import choices, constant_of
 from ptxlate.isa.forms import Trait
 from ptxlate.isa.specials import PER_LANE, PER_WARP
+from ptxlate.ptx.tree import Integer
 from ptxlate.targets import WARP_SIZE
 
 _ALL = -1
+_LOOKED_INTO = Trait.EFFECT | Trait.VARYING | Trait.MOVES | Trait.SELECTS | Trait.JUMPS
 _LOWEST = WARP_SIZE - 1
 
 
@@ -81,6 +83,8 @@ class Uniformity:
 
     def varies(self, register: Register) -> bool:
         """Whether a value can differ between lanes, wherever it is read."""
+        if register in self._varying:
+            return True
         node = register if register in self._parameters.received else register.definition
         if node and node not in self._slice:
             added = reachable([node], lambda user: [n for n in self._inputs(user) if n not in self._slice])
@@ -99,15 +103,23 @@ class Uniformity:
         if isinstance(node, Register):
             read = [register for source in received[node] for register in registers_in(source)]
         else:
-            read = [] if node.form.has(Trait.FRAGMENTS) else list(node.reads)  # those vary in any case
+            read = [] if node.form.has(Trait.FRAGMENTS) or self._is_settled(node) else list(node.reads)
         for register in read:
             self._users[register].append(node)
         return [source for r in read if (source := r if r in received else r.definition)]
+
+    def _is_settled(self, instruction: Instruction) -> bool:
+        """Whether every bit of its results varies, whatever else is found out about its sources."""
+        form = instruction.form
+        is_opaque = not (form.operation or form.has(_LOOKED_INTO) or isinstance(instruction, Phi))
+        return is_opaque and not self._varying.keys().isdisjoint(instruction.reads)
 
     def _update(self, node: Instruction | Register) -> None:
         if isinstance(node, Register):
             bits = _ALL * any(self._passes_varying(source) for source in self._parameters.received[node])
             self._set([node], bits)
+        elif self._is_settled(node):
+            self._set(node.writes, _ALL)
         elif not node.form.has(Trait.JUMPS):
             self._set(node.writes, self._result(node))
         elif node.block not in self._divergent and self._of(node.operands[0], node.block):
@@ -143,12 +155,14 @@ class Uniformity:
     def _of(self, operand: Operand, place: Block | None) -> int:
         """The bits of an operand that can differ where it is read."""
         if isinstance(operand, Register):
-            if self._left_apart and operand.definition:
+            if self._left_apart and operand.definition and operand.definition.block is not place:
                 home = operand.definition.block
                 for loop in self._kernel.get(Loops, home.function).around(home):
                     if loop in self._left_apart and (place is None or place not in loop):
                         return low_bits(operand.type.bits) if constant_of(operand) is None else 0
             return self._varying.get(operand, 0)
+        if isinstance(operand, Integer):
+            return 0
         if isinstance(operand, Special):
             return self._special(operand)
         parts = leaves(operand)

@@ -28,7 +28,7 @@ import enum
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from ptxlate.isa.types import TYPES, Type
@@ -113,6 +113,13 @@ class Trait(enum.Flag):
     SPARSE = enum.auto()  # a product whose A has half its elements left out
     WARPGROUP = enum.auto()  # four warps execute it together
     ROWS = enum.auto()  # moves a matrix whose rows the lanes give the addresses of
+
+    def __or__(self, other: Trait) -> Trait:
+        """Flag's own takes five times as long, and the analyses ask about unions for each instruction."""
+        return _trait(self._value_ | other._value_)
+
+
+_trait = cache(Trait)
 
 
 Words = Mapping[str, str]

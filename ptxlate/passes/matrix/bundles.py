@@ -68,6 +68,8 @@ def root(register: Register) -> Register:
 
 def without_repeats(bundle: Bundle, lanes: Bits) -> tuple[Bundle, Bits]:
     """Without the bits of a member's number that make no difference."""
+    if len(set(bundle)) == len(bundle):
+        return bundle, lanes
     bits = member_bits(len(bundle))
     idle = sum(
         step for step in numbering(bits).values() if all(r is bundle[i ^ step] for i, r in enumerate(bundle))
@@ -139,6 +141,7 @@ class Facts:
         }
         self._serials = {r: n for n, r in enumerate(r for i in function.instructions() for r in i.writes)}
         self._sums: dict[object, tuple[list[int], frozenset[tuple[Register, int]]]] = {}
+        self._outline = cache(_outline)
         # Through copies, each with its operand: a number, or a phi's edge.
         self.readers = defaultdict[Register, list[tuple[Instruction, object]]](list)
         for instruction in filterfalse(copied, function.instructions()):
@@ -162,8 +165,8 @@ class Facts:
         if isinstance(first, Phi):
             same_width = len({phi.writes[0].type.bits for phi in instructions}) == 1
             return same_width and self.whole.issuperset(block.predecessors)
-        outline = _outline(first)
-        return outline is not None and all(_outline(other) == outline for other in others)
+        outline = self._outline(first)
+        return outline is not None and all(self._outline(other) == outline for other in others)
 
     def makers(self, bundle: Bundle) -> Twins | None:
         """The twins that give a bundle, if there are any."""
