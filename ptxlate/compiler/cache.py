@@ -31,7 +31,7 @@ _AFTER_TRIMMING = 0.75  # of the limit
 _CHECKSUM_SIZE = 32
 _OUR_FILE = re.compile(r"[0-9a-f]{64}|\.ptxlate-[0-9a-f]+\.tmp")
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*(?:([KMGT])i?)?B?", re.IGNORECASE)
-_NO_EFFECT_ON_CODE = {"cases", "cli", "dropin", "emulator", "readiness", "runtime", "__pycache__"}
+_NO_EFFECT_ON_CODE = {"cases", "cli", "dropin", "readiness", "runtime", "__pycache__"}
 
 
 class Usage(NamedTuple):

@@ -82,3 +82,14 @@ def test_the_command_shows_and_clears_only_what_is_ours(command, cache_folder):
     assert f"{cache_folder}\nentries  1\n" in command("cache").stdout
     assert "entries  0\n" in command("cache", "clear").stdout
     assert (cache_folder / "notes.txt").exists()
+
+
+@pytest.mark.parametrize("name", ["codegen/llvm.py", "verifier/ops.py", "emulator/encoding/decoder.py"])
+def test_the_key_covers_the_code_that_chooses_among_attempts(name, tmp_path, monkeypatch):
+    source = tmp_path / "ptxlate" / name
+    source.parent.mkdir(parents=True)
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "ptxlate/compiler/cache.py"))
+    source.write_text("before")
+    before = cache._compiler_digest.__wrapped__()
+    source.write_text("after")
+    assert cache._compiler_digest.__wrapped__() != before
