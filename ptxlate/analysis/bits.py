@@ -32,7 +32,7 @@ class Bits(NamedTuple):
 
     @classmethod
     def of(cls, possible: int, width: int, certain: int = 0, magnitude: int = 128) -> Bits:
-        possible &= (1 << width) - 1
+        possible &= low_bits(width)
         return cls(possible, certain & possible, min(magnitude, possible.bit_length(), width - 1))
 
     @staticmethod

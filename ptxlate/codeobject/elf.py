@@ -201,6 +201,10 @@ class Elf:
             symbols.append(SymbolEntry(text, info >> 4, info & 15, other & 3, section, value, size))
         return symbols
 
+    def all_symbols(self, *kinds: int) -> list[SymbolEntry]:
+        """Those of every table whose section is of one of these types."""
+        return [symbol for table in self.sections if table.type in kinds for symbol in self.symbols(table)]
+
     def relocations(self, table: SectionHeader) -> list[RelocationEntry]:
         return [RelocationEntry(*row) for row in self._rows(RELA, table)]
 

@@ -153,10 +153,8 @@ def functions_of(data: bytes) -> Iterable[Function]:
     for kernel in code.kernels.values():
         descriptor = read_descriptor(loaded(code, kernel.descriptor, DESCRIPTOR_SIZE), GPUS[code.arch])
         kernels[kernel.descriptor + descriptor.entry_offset] = descriptor
-    tables = (section for section in file.sections if section.type in (elf.SHT_SYMTAB, elf.SHT_DYNSYM))
-    symbols = {
-        s.value: s for table in tables for s in file.symbols(table) if s.type == elf.STT_FUNC and s.size > 3
-    }
+    listed = file.all_symbols(elf.SHT_SYMTAB, elf.SHT_DYNSYM)
+    symbols = {s.value: s for s in listed if s.type == elf.STT_FUNC and s.size > 3}
     if not kernels.keys() <= symbols.keys():
         raise PtxlateError("a kernel's code has no symbol with a size, so it cannot be checked")
     for address, symbol in symbols.items() if kernels else ():

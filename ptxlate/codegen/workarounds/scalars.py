@@ -30,8 +30,7 @@ def lacks_waits(code: bytes, target: Target) -> bool:
     from ptxlate.verifier.functions import Flow
 
     file = elf.Elf(code)
-    tables = (section for section in file.sections if section.type == elf.SHT_SYMTAB)
-    symbols = [symbol for table in tables for symbol in file.symbols(table)]
+    symbols = file.all_symbols(elf.SHT_SYMTAB)
     names = {symbol.name for symbol in symbols}
     for symbol in (symbol for symbol in symbols if symbol.type == elf.STT_FUNC and symbol.size):
         instructions = file.slice(file.section(symbol.section).offset + symbol.value, symbol.size, "code")

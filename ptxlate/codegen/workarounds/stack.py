@@ -141,9 +141,8 @@ def fix_stack_size(code: bytes) -> bytes:
     if _DYNAMIC + _TRUE not in code:
         return code
     file, patched = elf.Elf(code), bytearray(code.replace(_DYNAMIC + _TRUE, _DYNAMIC + _FALSE))
-    for table in (section for section in file.sections if section.type == elf.SHT_SYMTAB):
-        for symbol in file.symbols(table):
-            if symbol.name.endswith(".kd"):
-                descriptor = file.section(symbol.section).offset + symbol.value
-                patched[descriptor + _PROPERTY_BYTE] &= ~_USES_DYNAMIC_STACK
+    for symbol in file.all_symbols(elf.SHT_SYMTAB):
+        if symbol.name.endswith(".kd"):
+            descriptor = file.section(symbol.section).offset + symbol.value
+            patched[descriptor + _PROPERTY_BYTE] &= ~_USES_DYNAMIC_STACK
     return bytes(patched)
